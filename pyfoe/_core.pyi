@@ -1,0 +1,17 @@
+from pyfoe.base.arrays import Floats
+
+VECTOR_WIDTH: int
+
+# kernels/correlate.pxi
+FILTER_BLOCK: int
+
+def correlate(
+    planes: Floats,
+    weights: Floats,
+    biases: Floats,
+    out: Floats,
+    dilation: int,
+    rectify: bool,
+    start: int,
+    stop: int,
+) -> None: ...

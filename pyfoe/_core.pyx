@@ -1,0 +1,4 @@
+"""Kernels of the Field of Experts. They trust their arguments: Python callers check them."""
+
+include "kernels/simd.pxi"
+include "kernels/correlate.pxi"

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, images, threads, progress, stored files, estimators."""
