@@ -1,0 +1,291 @@
+"""The one place where pictures are decoded and encoded."""
+
+import io
+import os
+import struct
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
+
+from pyfoe.base.arrays import as_intensities, full_scale, to_bytes
+from pyfoe.base.errors import InputError
+from pyfoe.base.storage import PathLike, atomic_write
+from pyfoe.scene.camera import checked_size
+from pyfoe.scene.photo import WHITE, Pixels, as_rgb, over_background
+
+FORMATS = {
+    ".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".tif": "TIFF", ".tiff": "TIFF", ".ppm": "PPM",
+    ".pgm": "PPM", ".pnm": "PPM", ".bmp": "BMP", ".webp": "WEBP",
+}  # fmt: skip
+_READABLE = [*dict.fromkeys(FORMATS.values()), "GIF"]
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error, zlib.error)
+# For each EXIF orientation: whether to mirror the stored pixels, then how many quarter turns
+# anticlockwise set them upright.
+_ORIENTATIONS = {2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 1), 6: (0, 3), 7: (1, 3), 8: (0, 1)}
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Everything in an image file that should survive editing it."""
+
+    pixels: Pixels  # (h, w) grey or (h, w, 3) colour: uint8, uint16 or float32, as in the file
+    alpha: Pixels | None = None  # (h, w), of the same type; the pixels are not multiplied by it
+    icc_profile: bytes | None = None
+
+    def with_pixels(self, image: ArrayLike) -> "Picture":
+        """The same picture with other intensities, rounded to its bit depth."""
+        return replace(self, pixels=_as_type(np.asarray(image), self.pixels.dtype))
+
+    def flattened(self) -> Pixels:
+        """The pixels, with any transparency over white."""
+        if self.alpha is None:
+            return self.pixels
+        color = over_background(as_rgb(self.pixels), as_intensities(self.alpha, "alpha"), WHITE)
+        return color if self.pixels.ndim == 3 else color[..., 0]
+
+
+def is_visible(name: str) -> bool:
+    """Whether a file or folder is the user's, not a hidden one or an archiver's."""
+    return not name.startswith(".") and name not in ("__MACOSX", "@eaDir")
+
+
+def list_images(folder: PathLike, *, recursive: bool = False) -> list[Path]:
+    """The pictures in a folder, in plain string order, without hidden files."""
+    found = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = filter(is_visible, folders) if recursive else []
+        found += [Path(parent, name) for name in files if is_visible(name)]
+    return sorted((path for path in found if path.suffix.lower() in FORMATS), key=Path.as_posix)
+
+
+def read_image(path: PathLike, *, upright: bool = True) -> Pixels:
+    """A picture's pixels, (h, w) or (h, w, 3), at its own bit depth and over white."""
+    return read_picture(path, upright=upright).flattened()
+
+
+def read_picture(path: PathLike, *, upright: bool = True) -> Picture:
+    """Decode a file. `upright` applies its EXIF orientation, as a viewer would."""
+    with open_image(path) as image:
+        orientation = _orientation(image) if upright or image.format == "TIFF" else 1
+        icc_profile = None if image.mode in ("CMYK", "LAB") else image.info.get("icc_profile")
+        pixels = _decode(image, path)
+        if image.format == "TIFF":  # Pillow has set it upright already
+            pixels = pixels if upright else _orient(pixels, orientation, undo=True)
+        else:
+            pixels = _orient(pixels, orientation)
+    if pixels.dtype.kind == "f":
+        pixels = as_intensities(pixels, str(path))
+    alpha = None
+    if pixels.ndim == 3 and pixels.shape[2] in (2, 4):
+        alpha = np.ascontiguousarray(pixels[..., -1])
+        pixels = pixels[..., 0] if pixels.shape[2] == 2 else pixels[..., :3]
+    return Picture(np.ascontiguousarray(pixels), alpha, icc_profile or None)
+
+
+def stored_size(path: PathLike) -> tuple[int, int]:
+    """The width and height of the pixels as they are stored, from the header alone."""
+    with open_image(path) as image:
+        if image.format == "TIFF":
+            tags = image.getexif()
+            return tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength]
+        return image.size
+
+
+@contextmanager
+def open_image(path: PathLike) -> Iterator[Image.Image]:
+    """Open a picture without decoding it. Failures inside the block become an InputError."""
+    try:
+        with Path(path).open("rb") as file, Image.open(file, formats=_READABLE) as image:
+            checked_size(*image.size)
+            yield image
+    except FileNotFoundError as error:
+        raise InputError(f"{path} does not exist; check the name") from error
+    except UnidentifiedImageError as error:
+        raise InputError(
+            f"{path} is damaged or is not a picture that pyfoe reads; "
+            "save it as JPEG, PNG, TIFF, PPM, BMP or WebP"
+        ) from error
+    except Image.DecompressionBombError as error:
+        limit = 2 * (Image.MAX_IMAGE_PIXELS or 0) // 10**6
+        raise InputError(f"{path} is past the limit of {limit} megapixels; reduce it") from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except _DAMAGE as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(f"{path} cannot be read: {error.strerror}") from error
+        raise InputError(f"{path} is truncated or damaged ({error}); copy it again") from error
+
+
+def _orientation(image: Image.Image) -> int:
+    return image.getexif().get(ExifTags.Base.Orientation, 1)
+
+
+def _orient(pixels: Pixels, orientation: int, *, undo: bool = False) -> Pixels:
+    mirrored, turns = _ORIENTATIONS.get(orientation, (0, 0))
+    if mirrored:  # a reflection is its own inverse
+        return np.rot90(pixels[:, ::-1], turns)
+    return np.rot90(pixels, -turns if undo else turns)
+
+
+def _raw_mode(image: Any) -> str:
+    """How Pillow is about to unpack the file's bytes, such as "RGB;16B"."""
+    arguments = image.tile[0][3] if image.tile else ""
+    return str(arguments[0] if isinstance(arguments, tuple) else arguments)
+
+
+def _decode(image: Any, path: PathLike) -> Pixels:
+    """All channels at the file's own depth, with alpha last."""
+    if image.format == "PPM" and image.tile[0][0] == "ppm" and image.tile[0][3][-1] > 255:
+        return _decode_deep_ppm(image)
+    if image.mode in ("RGB", "RGBA") and ";16" in _raw_mode(image) and image.format != "BMP":
+        return _decode_deep_color(image, path)
+    if image.mode == "F":
+        return np.array(image)
+    if image.mode.startswith("I"):
+        levels = np.array(image)
+        if levels.min() < 0 or levels.max() > 65535:
+            raise InputError("its samples are signed or 32-bit integers; save it with 16 bits")
+        return levels.astype(np.uint16)
+    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+    mode += "A" if image.has_transparency_data else ""
+    return np.array(image if image.mode == mode else image.convert(mode))
+
+
+def _decode_deep_color(image: Any, path: PathLike) -> Pixels:
+    """Pillow keeps the high byte of 16-bit colour. Told the other byte order, it keeps the low."""
+
+    def unpacked_as(raw_mode: str) -> Pixels:
+        with Image.open(path) as again:
+            tiles: Any = []
+            for tile in again.tile:
+                rest: Any = tile[3]
+                tiles.append(
+                    tile._replace(args=raw_mode if isinstance(rest, str) else (raw_mode, *rest[1:]))
+                )
+            again.tile = tiles
+            return np.array(again)
+
+    channels, order = _raw_mode(image).split(";16")
+    if channels == "LA":
+        return unpacked_as("RGBA").view(">u2").astype(np.uint16)
+    little = order == "L" or (order == "N" and sys.byteorder == "little")
+    low = unpacked_as(f"{channels};16{'B' if little else 'L'}")
+    return np.asarray(image).astype(np.uint16) << 8 | low
+
+
+def _decode_deep_ppm(image: Any) -> Pixels:
+    _, _, offset, (_, white) = image.tile[0]
+    shape = (image.height, image.width, 3) if image.mode == "RGB" else (image.height, image.width)
+    image.fp.seek(offset)
+    levels = np.frombuffer(image.fp.read(), ">u2", int(np.prod(shape))).reshape(shape)
+    return _as_type(levels / np.float32(white), np.dtype(np.uint16))
+
+
+def _as_type(pixels: Pixels, dtype: np.dtype) -> Pixels:
+    if pixels.dtype == dtype:
+        return pixels
+    floats = as_intensities(pixels, "the picture")
+    if dtype == np.uint16:
+        return np.rint(floats.clip(0, 1) * full_scale(dtype)).astype(dtype)
+    return to_bytes(floats) if dtype == np.uint8 else floats
+
+
+def image_format(path: PathLike) -> str:
+    """The format that a file's suffix asks for."""
+    if (suffix := Path(path).suffix.lower()) not in FORMATS:
+        raise InputError(f"cannot tell what to write to {path}; end it in {', '.join(FORMATS)}")
+    return FORMATS[suffix]
+
+
+def write_image(path: PathLike, image: Picture | ArrayLike) -> None:
+    """Write a picture, whole or not at all, in the format of the suffix. See `encode_image`."""
+    data = encode_image(image, image_format(path))
+    with atomic_write(path) as file:
+        file.write(data)
+
+
+def encode_image(image: Picture | ArrayLike, format: str = "PNG", *, quality: int = 95) -> bytes:
+    """The bytes of an image file.
+
+    An array is grey, grey and alpha, RGB or RGBA; uint16 keeps 16 bits, and other types get 8.
+    A `Picture` keeps its depth, alpha and colour profile, as far as the format can hold them.
+    """
+    picture = image if isinstance(image, Picture) else _as_picture(np.asarray(image))
+    if picture.alpha is None or format not in ("PNG", "TIFF", "WEBP"):
+        pixels = picture.flattened()
+    else:
+        pixels = np.dstack([picture.pixels, picture.alpha])
+    if format not in ("PNG", "TIFF", "PPM"):
+        pixels = _as_type(pixels, np.dtype(np.uint8))
+    elif pixels.dtype.kind == "f" and format != "TIFF":
+        pixels = _as_type(pixels, np.dtype(np.uint16))
+    if pixels.dtype != np.uint8 and pixels.ndim == 3:
+        encode = {"PNG": _encode_deep_png, "TIFF": _encode_deep_tiff, "PPM": _encode_deep_ppm}
+        return encode[format](pixels, picture.icc_profile)
+    options: dict[str, Any] = {
+        "PNG": {"compress_type": zlib.Z_RLE},  # as small as the default on photos, and faster
+        "JPEG": {"quality": quality, "subsampling": 0},
+        "WEBP": {"lossless": True, "exact": True},
+    }
+    if format == "PPM" and pixels.dtype == np.uint16:
+        pixels = pixels.astype(np.int32)
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(
+        file, format, icc_profile=picture.icc_profile, **options.get(format, {})
+    )
+    return file.getvalue()
+
+
+def _as_picture(array: Pixels) -> Picture:
+    if array.ndim not in (2, 3) or array.size == 0 or np.atleast_3d(array).shape[2] > 4:
+        raise InputError(f"cannot write an array of shape {array.shape} as a picture")
+    array = np.atleast_3d(_as_type(array, np.dtype("u2" if array.dtype == np.uint16 else "u1")))
+    channels = array.shape[2]
+    pixels = array[..., :3] if channels >= 3 else array[..., 0]
+    return Picture(pixels, array[..., -1] if channels in (2, 4) else None)
+
+
+def _encode_deep_png(pixels: Pixels, icc_profile: bytes | None) -> bytes:
+    """Pillow writes 16 bits for plain grey only."""
+    height, width, channels = pixels.shape
+    rows = np.ascontiguousarray(pixels, ">u2").view(np.uint8).reshape(height, -1)
+    up_filter = 2  # each row is stored as its difference from the row above
+    filtered = np.insert(np.diff(rows, axis=0, prepend=np.uint8(0)), 0, up_filter, axis=1)
+    color_type = {2: 4, 3: 2, 4: 6}[channels]
+    file = io.BytesIO()
+    file.write(b"\x89PNG\r\n\x1a\n")
+    header = struct.pack(">2I5B", width, height, 16, color_type, 0, 0, 0)
+    PngImagePlugin.putchunk(file, b"IHDR", header)
+    if icc_profile:
+        PngImagePlugin.putchunk(file, b"iCCP", b"ICC Profile\0\0", zlib.compress(icc_profile))
+    PngImagePlugin.putchunk(file, b"IDAT", zlib.compress(filtered.tobytes(), 1))
+    PngImagePlugin.putchunk(file, b"IEND")
+    return file.getvalue()
+
+
+def _encode_deep_tiff(pixels: Pixels, icc_profile: bytes | None) -> bytes:
+    import tifffile  # slow to import, and seldom needed
+
+    file = io.BytesIO()
+    tifffile.imwrite(
+        file,
+        pixels,
+        photometric="rgb" if pixels.shape[2] >= 3 else "minisblack",
+        planarconfig="contig",
+        extrasamples=None if pixels.shape[2] == 3 else ["unassalpha"],
+        iccprofile=icc_profile,
+        metadata=None,
+    )
+    return file.getvalue()
+
+
+def _encode_deep_ppm(pixels: Pixels, icc_profile: bytes | None) -> bytes:
+    return b"P6 %d %d 65535\n" % pixels.shape[1::-1] + pixels.astype(">u2").tobytes()

@@ -1,0 +1,152 @@
+"""Photographs that stay on disk until they are needed, and then in a cache of bounded size."""
+
+import hashlib
+import os
+import threading
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from cachetools import LRUCache
+from PIL import Image
+
+from pyfoe.base.arrays import Mask, as_intensities
+from pyfoe.base.errors import InputError
+from pyfoe.io.images import open_image, read_picture
+from pyfoe.scene.photo import WHITE, Color, Layers, Photo, Pixels, as_rgb, over_background
+
+CACHE_BYTES = 192 * 2**20
+
+Size = tuple[int, int]
+Stamp = tuple[int, ...]
+
+
+class _Cache:
+    """The photographs that this process decoded last, shared by all scenes."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.lock = threading.Lock()
+        self.layers: LRUCache[object, Layers] = LRUCache(CACHE_BYTES, _bytes_held)
+
+
+def _bytes_held(layers: Layers) -> int:
+    return min(CACHE_BYTES, sum(layer.nbytes for layer in layers if layer is not None))
+
+
+_cache = _Cache()
+os.register_at_fork(after_in_child=_cache.reset)
+
+
+@dataclass(frozen=True)
+class MaskFile:
+    """A picture whose black pixels are to be ignored, or, if `inverted`, the only ones to use."""
+
+    path: Path
+    inverted: bool = False
+
+    def read(self, size: Size) -> Mask:
+        picture = read_picture(self.path, upright=False)
+        levels = np.atleast_3d(as_intensities(picture.pixels, str(self.path))).max(axis=2)
+        if picture.alpha is not None:
+            levels *= as_intensities(picture.alpha, str(self.path))
+        # Masks hold 0 and 1, 0 and 255, or labels. JPEG leaves ripples around their zeros.
+        lossy = self.path.suffix.lower() in (".jpg", ".jpeg")
+        usable = (levels > (0.5 if lossy else 0)) != self.inverted
+        return resample(usable.astype(np.uint8) * 255, size) > 250
+
+
+@dataclass(frozen=True)
+class FilePhoto(Photo):
+    """A file's pixels as they are stored, resampled to `size`."""
+
+    path: Path
+    size: Size
+    mask: MaskFile | None = None
+    background: Color = WHITE
+    alpha_is_mask: bool = False
+
+    def layers(self) -> Layers:
+        key = (self, *map(_stamp, self._files))
+        with _cache.lock:
+            layers = _cache.layers.get(key)
+        if layers is None:
+            layers = self._decode().frozen()
+            with _cache.lock:
+                _cache.layers[key] = layers
+        return layers
+
+    def digest(self) -> bytes:
+        contents = [_file_digest(path, _stamp(path)) for path in self._files]
+        inverted = self.mask is not None and self.mask.inverted
+        settings = (self.size, self.background, self.alpha_is_mask, inverted)
+        return hashlib.sha256(repr((contents, settings)).encode()).digest()
+
+    @property
+    def _files(self) -> list[Path]:
+        return [self.path, self.mask.path] if self.mask else [self.path]
+
+    def _decode(self) -> Layers:
+        mask = self.mask.read(self.size) if self.mask else None
+        with open_image(self.path) as image:
+            if image.format in ("JPEG", "MPO"):
+                return Layers(_decode_jpeg(image, self.size), None, mask)
+        picture = read_picture(self.path, upright=False)
+        color, alpha = as_rgb(picture.pixels), None
+        if picture.alpha is not None:
+            coverage = as_intensities(picture.alpha, str(self.path))
+            if coverage.min() < 1:
+                color = over_background(color, coverage, self.background)
+                alpha = resample(coverage, self.size).clip(0, 1)
+        if alpha is not None and self.alpha_is_mask:
+            alpha, mask = None, alpha > 0.98 if mask is None else mask & (alpha > 0.98)
+        return Layers(resample(color, self.size), alpha, mask)
+
+
+def _stamp(path: Path) -> Stamp:
+    """Changes whenever the file does."""
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise InputError(
+            f"{path} can no longer be read ({error.strerror}); put it back, or load the scene again"
+        ) from error
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@lru_cache(maxsize=16384)
+def _file_digest(path: Path, stamp: Stamp) -> bytes:
+    return hashlib.sha256(path.read_bytes()).digest()
+
+
+def _decode_jpeg(image: Image.Image, size: Size) -> Pixels:
+    """JPEG can be decoded at 1/2, 1/4 or 1/8 of its size, for a fraction of the work."""
+    draft = image.draft("RGB", size)
+    color = image if image.mode == "RGB" else image.convert("RGB")
+    return np.asarray(_resize(color, size, draft[1] if draft else None))
+
+
+def _resize(
+    image: Image.Image, size: Size, box: tuple[int, int, float, float] | None = None
+) -> Image.Image:
+    """Average whole blocks of pixels if the sizes allow it; else use a filter about as sharp."""
+    width, height = box[2:] if box else image.size
+    if width % size[0] == 0 and height % size[1] == 0:
+        factors = int(width // size[0]), int(height // size[1])
+        return image if factors == (1, 1) else image.reduce(factors)
+    return image.resize(size, Image.Resampling.HAMMING, box)
+
+
+def resample(pixels: Pixels, size: Size) -> Pixels:
+    """An (h, w) or (h, w, 3) picture at another size, (width, height), in the same type."""
+    if pixels.shape[1::-1] == size:
+        return pixels
+    if pixels.dtype == np.uint8 or (pixels.ndim == 2 and pixels.dtype == np.float32):
+        return np.asarray(_resize(Image.fromarray(pixels), size))
+    if pixels.ndim == 3:
+        return np.dstack([resample(plane, size) for plane in np.moveaxis(pixels, 2, 0)])
+    floats = resample(pixels.astype(np.float32), size)
+    return (floats if pixels.dtype.kind == "f" else np.rint(floats)).astype(pixels.dtype)

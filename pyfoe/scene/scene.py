@@ -1,0 +1,259 @@
+"""Photographs with their cameras."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from numbers import Integral
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pyfoe.base.arrays import Doubles, Floats, Mask
+from pyfoe.base.errors import InputError
+from pyfoe.base.threads import thread_map
+from pyfoe.scene.camera import Camera, finite_array
+from pyfoe.scene.depth import DepthRanges
+from pyfoe.scene.photo import WHITE, ArrayPhoto, Layers, Photo, Pixels, as_color
+
+MAX_VIEWS = 100_000
+SPLITS = ("train", "val", "test")
+
+
+class Images(Sequence[Pixels]):
+    """A scene's photographs as read-only (h, w, 3) arrays, decoded when they are asked for."""
+
+    def __init__(self, photos: Sequence[Photo]) -> None:
+        self.photos = tuple(photos)
+
+    def __len__(self) -> int:
+        return len(self.photos)
+
+    @overload
+    def __getitem__(self, index: int) -> Pixels: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Images": ...
+    def __getitem__(self, index: int | slice) -> "Pixels | Images":
+        if isinstance(index, slice):
+            return Images(self.photos[index])
+        return self.photos[index].layers().color
+
+    def __iter__(self) -> Iterator[Pixels]:
+        return (photo.layers().color for photo in self.photos)
+
+
+class Scene:
+    """Photographs of one still scene, each with its camera. Immutable, and safe among threads.
+
+    Parameters
+    ----------
+    images : grey, RGB or RGBA arrays, channels last: uint8, uint16, or floats from 0 to 1.
+        They are copied. Sizes may differ.
+    cameras : a `Camera` or a 3x4 projection matrix for each image.
+    names : a name for each image; by default 0000, 0001...
+    masks : for each image None, or an (h, w) array that is false where pixels must be ignored.
+    points : (n, 3) world points on the scene's surfaces, which set the depths to search.
+    observations : for each image, the indices of the points that it sees.
+    bounds : (near, far) depths along z, for all images or for each. With neither `points` nor
+        `bounds`, depths are found by matching the images.
+    splits : "train", "val" or "test" for each image, if the data set has its own split.
+    background : the colour behind transparent pixels.
+    """
+
+    def __init__(
+        self,
+        images: Sequence[ArrayLike | Photo] | NDArray[Any],
+        cameras: Sequence[Camera | ArrayLike] | NDArray[Any],
+        names: Sequence[str] | None = None,
+        *,
+        masks: Sequence[ArrayLike | None] | None = None,
+        points: ArrayLike | None = None,
+        observations: Sequence[ArrayLike] | None = None,
+        bounds: ArrayLike | None = None,
+        splits: Sequence[str] | None = None,
+        background: ArrayLike = WHITE,
+    ) -> None:
+        count = len(images)
+        if not 0 < count <= MAX_VIEWS:
+            raise InputError(f"a scene needs from 1 to {MAX_VIEWS} images, not {count}")
+        _check_counts(
+            count, cameras=cameras, names=names, masks=masks, observations=observations,
+            splits=splits,
+        )  # fmt: skip
+        if splits is not None and not set(splits) <= set(SPLITS):
+            raise InputError(f"each of splits must be one of {', '.join(SPLITS)}")
+        self.background = as_color(background)
+        self.names = [f"{i:04d}" for i in range(count)] if names is None else list(map(str, names))
+        self.splits = None if splits is None else list(splits)
+        self.bounds = None if bounds is None else _checked_bounds(bounds, count)
+        self.points, self.observations = _checked_points(points, observations)
+        self.images = Images(self._as_photos(images, masks))
+        self.cameras = self._as_cameras(cameras)
+        self._depths = DepthRanges(
+            self.images.photos, self.cameras, self.bounds, self.points, self.observations
+        )
+
+    def _as_photos(self, images: Any, masks: Sequence[ArrayLike | None] | None) -> list[Photo]:
+        if masks is None and isinstance(images, Images):
+            return list(images.photos)
+        return [
+            image
+            if isinstance(image, Photo)
+            else ArrayPhoto.copy_of(
+                image, None if masks is None else masks[i], self.background, f"image {name}"
+            )
+            for i, (image, name) in enumerate(zip(images, self.names, strict=True))
+        ]
+
+    def _as_cameras(self, cameras: Any) -> list[Camera]:
+        sizes = [photo.size for photo in self.images.photos]
+        for camera, size, name in zip(cameras, sizes, self.names, strict=True):
+            if size != (camera.width, camera.height):
+                raise InputError(
+                    f"image {name} is {size[0]}x{size[1]}, but its camera is "
+                    f"{camera.width}x{camera.height}; if it was resampled, use Camera.resized"
+                )
+        return list(cameras)
+
+    def __len__(self) -> int:
+        return len(self.cameras)
+
+    def __repr__(self) -> str:
+        sizes = {photo.size for photo in self.images.photos}
+        size = "{}x{}".format(*sizes.pop()) if len(sizes) == 1 else f"{len(sizes)} sizes"
+        return f"<Scene of {len(self)} photos, {size}>"
+
+    def __getitem__(self, selection: Sequence[int] | NDArray[Any] | slice) -> "Scene":
+        """The scene of some of the views. It keeps no point that needs the others to be placed."""
+        if isinstance(selection, Integral):
+            raise TypeError(
+                f"select views with a list or a slice, as in scene[[{selection}]]; "
+                "single views are in scene.images and scene.cameras"
+            )
+        chosen = np.arange(len(self))[
+            selection if isinstance(selection, slice | np.ndarray) else list(selection)
+        ]
+
+        def pick(values: Any) -> Any:
+            return None if values is None else [values[index] for index in chosen]
+
+        points, observations = self.points, pick(self.observations)
+        if points is not None and observations:
+            kept = np.bincount(np.concatenate(observations), minlength=len(points)) >= 2
+            renumbered = np.cumsum(kept) - 1
+            points = points[kept]
+            observations = [renumbered[seen[kept[seen]]] for seen in observations]
+        return Scene(
+            pick(self.images.photos),
+            pick(self.cameras),
+            pick(self.names),
+            points=points,
+            observations=observations,
+            bounds=pick(self.bounds),
+            splits=pick(self.splits),
+            background=self.background,
+        )
+
+    def mask(self, index: int) -> Mask | None:
+        """True where this photograph's pixels may be used; None if all may."""
+        return self.images.photos[index].layers().mask
+
+    def alpha(self, index: int) -> Floats | None:
+        """How much of each pixel the scene covers, from 0 to 1; None for an opaque photograph."""
+        return self.images.photos[index].layers().alpha
+
+    def depth_range(self, camera: Camera) -> tuple[float, float]:
+        """The nearest and farthest depth along z at which any camera should look for surfaces."""
+        return self._depths.of(camera)
+
+    def split(self, hold_out: int = 8) -> tuple["Scene", "Scene"]:
+        """The views to render from and those to test on.
+
+        The data set's own split is used if it has one. Otherwise views 0, `hold_out`,
+        2 `hold_out`... are held out.
+        """
+        if not isinstance(hold_out, Integral) or hold_out < 2:
+            raise InputError(f"hold_out must be a whole number, 2 or more, not {hold_out!r}")
+        roles = np.array(self.splits or [], str)
+        train = roles == "train"
+        test = roles == ("test" if "test" in roles else "val")
+        if not (train.any() and test.any()):
+            test = np.arange(len(self)) % hold_out == 0
+            train = ~test
+        if not train.any():
+            raise InputError("a scene of one photo cannot be split; add photos")
+        return self[train], self[test]
+
+    def digest(self, index: int) -> str:
+        """A hash of one view's photograph, mask and camera, which needs no decoding."""
+        camera = json.dumps(self.cameras[index].to_dict()).encode()
+        return hashlib.sha256(self.images.photos[index].digest() + camera).hexdigest()
+
+    def to_archive(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        """The whole scene, pixels included, as a header fit for JSON and arrays of numbers."""
+        header = {
+            "names": self.names,
+            "cameras": [camera.to_dict() for camera in self.cameras],
+            "splits": self.splits,
+            "background": self.background,
+        }
+        arrays = {"points": self.points, "bounds": self.bounds}
+        for index, layers in enumerate(thread_map(lambda p: p.layers(), self.images.photos)):
+            arrays |= {f"{name}_{index}": layer for name, layer in layers._asdict().items()}
+        arrays |= {f"seen_{index}": seen for index, seen in enumerate(self.observations or [])}
+        return header, {name: array for name, array in arrays.items() if array is not None}
+
+    @classmethod
+    def from_archive(cls, header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> "Scene":
+        """The inverse of `to_archive`. Other entries are ignored."""
+        try:
+            views = range(len(header["cameras"]))
+            return cls(
+                [_stored_photo(arrays, index) for index in views],
+                [Camera.from_dict(fields) for fields in header["cameras"]],
+                header["names"],
+                points=arrays.get("points"),
+                observations=[arrays[f"seen_{i}"] for i in views] if "seen_0" in arrays else None,
+                bounds=arrays.get("bounds"),
+                splits=header["splits"],
+                background=header["background"],
+            )
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"the saved scene is damaged ({error}); save it again") from error
+
+
+def _stored_photo(arrays: Mapping[str, NDArray[Any]], index: int) -> Photo:
+    name = f"image {index}"
+    photo = ArrayPhoto.copy_of(arrays[f"color_{index}"], arrays.get(f"mask_{index}"), WHITE, name)
+    alpha = arrays.get(f"alpha_{index}")
+    if alpha is not None:
+        alpha = finite_array(alpha, f"the alpha of {name}", photo.size[::-1]).astype(np.float32)
+    return ArrayPhoto(Layers(photo.layers().color, alpha, photo.layers().mask))
+
+
+def _check_counts(count: int, **sequences: Any) -> None:
+    for name, values in sequences.items():
+        if values is not None and len(values) != count:
+            raise InputError(f"there are {count} images but {len(values)} {name}; give one each")
+
+
+def _checked_bounds(bounds: ArrayLike, count: int) -> Doubles:
+    pairs = np.broadcast_to(finite_array(bounds, "bounds", (2,), (count, 2)), (count, 2))
+    if not ((pairs[:, 0] > 0) & (pairs[:, 0] <= pairs[:, 1])).all():
+        raise InputError("bounds must be pairs of depths with 0 < near <= far")
+    return pairs
+
+
+def _checked_points(
+    points: Any, observations: Sequence[ArrayLike] | None
+) -> tuple[Doubles | None, list[NDArray[np.intp]] | None]:
+    if points is None or np.size(points) == 0:
+        return None, None
+    checked = finite_array(points, "points", (*np.shape(points)[:1], 3))
+    checked.flags.writeable = False
+    if observations is None:
+        return checked, None
+    indices = [np.array(seen, np.intp).ravel() for seen in observations]
+    if any(((seen < 0) | (seen >= len(checked))).any() for seen in indices):
+        raise InputError(f"observations must be indices of the {len(checked)} points")
+    return checked, indices
