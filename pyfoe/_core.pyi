@@ -15,3 +15,8 @@ def correlate(
     start: int,
     stop: int,
 ) -> None: ...
+
+# kernels/similarity.pxi
+def similarity(
+    first: Floats, second: Floats, taps: Floats, out: Floats, channels: int, start: int, stop: int
+) -> None: ...

@@ -2,3 +2,4 @@
 
 include "kernels/simd.pxi"
 include "kernels/correlate.pxi"
+include "kernels/similarity.pxi"
