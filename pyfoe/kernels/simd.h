@@ -24,6 +24,7 @@ typedef float vfloat VECTOR(float);
 typedef int32_t vint VECTOR(int32_t);
 typedef uint32_t vuint VECTOR(uint32_t);
 typedef int16_t vshort VECTOR(int16_t);
+typedef uint8_t vbyte VECTOR(uint8_t);
 
 #define INLINE static inline __attribute__((always_inline))
 #define EACH(type, count, value) \
@@ -31,6 +32,10 @@ typedef int16_t vshort VECTOR(int16_t);
 
 #define vload(p) (*(const vfloat *)(p))
 #define vstore(p, v) (*(vfloat *)(p) = (v))
+#define sload(p) (*(const vshort *)(p))
+#define sstore(p, v) (*(vshort *)(p) = (v))
+typedef int16_t vnarrow __attribute__((vector_size(2 * LANES), aligned(2), may_alias));
+#define sstore_narrow(p, v) (*(vnarrow *)(p) = __builtin_convertvector(v, vnarrow))
 #define vless(a, b) ((vint)((a) < (b)))
 #define vequal(a, b) ((vint)((a) == (b)))
 #define vbits(a) ((vint)(a))
@@ -53,12 +58,33 @@ typedef long long vraw __attribute__((vector_size(4 * LANES)));
 #define vmax(a, b) ((vfloat)X86(max_ps)(a, b))
 #define vsqrt(a) ((vfloat)X86(sqrt_ps)(a))
 #define smin(a, b) ((vshort)X86(min_epi16)((vraw)(a), (vraw)(b)))
+#define bmin(a, b) ((vbyte)X86(min_epu8)((vraw)(a), (vraw)(b)))
 #else
 INLINE vfloat vmin(vfloat a, vfloat b) { return vselect(a < b, a, b); }
 INLINE vfloat vmax(vfloat a, vfloat b) { return vselect(a > b, a, b); }
 INLINE vfloat vsqrt(vfloat a) { return EACH(vfloat, LANES, __builtin_sqrtf(a[i])); }
 INLINE vshort smin(vshort a, vshort b) { return b ^ ((a ^ b) & (a < b)); }
+INLINE vbyte bmin(vbyte a, vbyte b) { return b ^ ((a ^ b) & (vbyte)(a < b)); }
 #endif
+
+/* The absolute difference of each of a word's four bytes. */
+INLINE vint vdistance(vint a, vint b) {
+    vbyte low = bmin((vbyte)a, (vbyte)b);
+    return (vint)(((vbyte)a - low) | ((vbyte)b - low));
+}
+
+/* The least lane, of lanes that are not negative. */
+INLINE int16_t sleast(vshort a) {
+#if defined(X86) && LANES >= 8
+    union { vshort whole; __m128i part[LANES / 4]; } v = {a};
+    for (int i = 1; i < LANES / 4; i++) v.part[0] = _mm_min_epi16(v.part[0], v.part[i]);
+    return (int16_t)_mm_cvtsi128_si32(_mm_minpos_epu16(v.part[0]));
+#else
+    int16_t least = a[0];
+    for (int i = 1; i < 2 * LANES; i++) least = a[i] < least ? a[i] : least;
+    return least;
+#endif
+}
 
 INLINE vint vgather(const void *table, vint index) {
 #if defined(X86) && LANES == 16

@@ -26,7 +26,12 @@ cdef extern from "simd.h" nogil:
     vfloat vmin(vfloat a, vfloat b)
     vfloat vmax(vfloat a, vfloat b)
     vfloat vsqrt(vfloat a)
+    vshort sload(const short* address)
+    void sstore(short* address, vshort value)
+    void sstore_narrow(short* address, vint value)
     vshort smin(vshort a, vshort b)
+    short sleast(vshort a)  # of lanes that are not negative
+    vint vdistance(vint a, vint b)  # absolute differences, byte by byte
     vint vgather(const void* table, vint index)  # of 32-bit words
 
 VECTOR_WIDTH = LANES
