@@ -6,6 +6,7 @@ from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
 MODULES = ["_core", "_stereo"]
 X86_FLAGS = {
@@ -15,6 +16,13 @@ X86_FLAGS = {
 COMMON_FLAGS = ["-O3", "-g0", "-fno-math-errno", "-ffp-contract=fast", "-Wno-psabi"]
 CHECKED = os.environ.get("PYFOE_BOUNDSCHECK") == "1"
 GENERATED = Path("build", "checked" if CHECKED else "generated")
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": CHECKED,
+    "wraparound": False,
+    "cdivision": True,
+    "initializedcheck": False,
+}
 
 
 def instruction_sets() -> dict[str, list[str]]:
@@ -24,6 +32,8 @@ def instruction_sets() -> dict[str, list[str]]:
     if target.lower().removeprefix("-arch ") in ("x86_64", "amd64"):
         builds |= X86_FLAGS
     wanted = os.environ.get("PYFOE_BUILD", ",".join(builds)).split(",")
+    if not set(wanted) <= set(builds):
+        raise SystemExit(f"PYFOE_BUILD may name only {', '.join(builds)} on this machine")
     return {name: builds[name] for name in wanted}
 
 
@@ -45,23 +55,27 @@ def extension(module: str, build: str = "portable", flags: tuple[str, ...] = ())
     )
 
 
-extensions = [extension("_cpu")] + [
-    extension(module, build, tuple(flags))
-    for build, flags in instruction_sets().items()
-    for module in MODULES
-]
-setup(
-    ext_modules=cythonize(
-        extensions,
-        build_dir=str(GENERATED),
-        include_path=["pyfoe"],
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": CHECKED,
-            "wraparound": False,
-            "cdivision": True,
-            "initializedcheck": False,
-        },
-    ),
-    options={"build_ext": {"parallel": os.cpu_count()}},
-)
+class BuildKernels(build_ext):
+    """Runs Cython only when compiling, so that making an sdist or reading metadata is quick."""
+
+    def build_extensions(self) -> None:
+        self.parallel = self.parallel or os.cpu_count()
+        translated = cythonize(
+            self.extensions,
+            build_dir=str(GENERATED),
+            include_path=["pyfoe"],
+            compiler_directives=DIRECTIVES,
+            nthreads=self.parallel,
+        )
+        for module, translation in zip(self.extensions, translated, strict=True):
+            module.sources = translation.sources
+        super().build_extensions()
+
+
+if __name__ == "__main__":
+    kernels = [
+        extension(module, build, tuple(flags))
+        for module in MODULES
+        for build, flags in instruction_sets().items()
+    ]
+    setup(ext_modules=[*kernels, extension("_cpu")], cmdclass={"build_ext": BuildKernels})
