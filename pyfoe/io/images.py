@@ -74,13 +74,13 @@ def read_image(path: PathLike, *, upright: bool = True) -> Pixels:
 def read_picture(path: PathLike, *, upright: bool = True) -> Picture:
     """Decode a file. `upright` applies its EXIF orientation, as a viewer would."""
     with open_image(path) as image:
-        orientation = _orientation(image) if upright or image.format == "TIFF" else 1
         icc_profile = None if image.mode in ("CMYK", "LAB") else image.info.get("icc_profile")
-        pixels = _decode(image, path)
-        if image.format == "TIFF":  # Pillow has set it upright already
-            pixels = pixels if upright else _orient(pixels, orientation, undo=True)
+        if image.format == "TIFF":  # which Pillow always sets upright
+            orientation = 1 if upright else _orientation(image)
+            pixels = _orient(_decode(image, path), orientation, undo=True)
         else:
-            pixels = _orient(pixels, orientation)
+            pixels = _decode(image, path)
+            pixels = _orient(pixels, _orientation(image)) if upright else pixels
     if pixels.dtype.kind == "f":
         pixels = as_intensities(pixels, str(path))
     alpha = None
