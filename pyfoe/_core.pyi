@@ -1,4 +1,4 @@
-from pyfoe.base.arrays import Floats
+from pyfoe.base.arrays import Floats, Ints
 
 VECTOR_WIDTH: int
 
@@ -19,4 +19,13 @@ def correlate(
 # kernels/similarity.pxi
 def similarity(
     first: Floats, second: Floats, taps: Floats, out: Floats, channels: int, start: int, stop: int
+) -> None: ...
+def correlate_along_lines(
+    quads: object,
+    patches: Floats,
+    offsets: Floats,
+    starts: Floats,
+    steps: Floats,
+    counts: Ints,
+    scores: Floats,
 ) -> None: ...

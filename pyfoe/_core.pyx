@@ -3,3 +3,4 @@
 include "kernels/simd.pxi"
 include "kernels/correlate.pxi"
 include "kernels/similarity.pxi"
+include "kernels/epipolar.pxi"

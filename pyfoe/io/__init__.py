@@ -9,7 +9,7 @@ from pyfoe.io.images import (
     read_picture,
     write_image,
 )
-from pyfoe.io.loading import load_scene
+from pyfoe.io.loading import load_cameras, load_scene
 from pyfoe.io.photos import resample
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "encode_image",
     "image_format",
     "list_images",
+    "load_cameras",
     "load_scene",
     "read_image",
     "read_picture",

@@ -70,7 +70,7 @@ class FilePhoto(Photo):
     alpha_is_mask: bool = False
 
     def layers(self) -> Layers:
-        key = (self, *map(_stamp, self._files))
+        key = (self, *map(_stamp, self.files))
         with _cache.lock:
             layers = _cache.layers.get(key)
         if layers is None:
@@ -80,13 +80,13 @@ class FilePhoto(Photo):
         return layers
 
     def digest(self) -> bytes:
-        contents = [_file_digest(path, _stamp(path)) for path in self._files]
+        contents = [_file_digest(path, _stamp(path)) for path in self.files]
         inverted = self.mask is not None and self.mask.inverted
         settings = (self.size, self.background, self.alpha_is_mask, inverted)
         return hashlib.sha256(repr((contents, settings)).encode()).digest()
 
     @property
-    def _files(self) -> list[Path]:
+    def files(self) -> list[Path]:
         return [self.path, self.mask.path] if self.mask else [self.path]
 
     def _decode(self) -> Layers:

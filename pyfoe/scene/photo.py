@@ -3,6 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +43,11 @@ class Photo(ABC):
     @abstractmethod
     def digest(self) -> bytes:
         """A hash that changes whenever the pixels do."""
+
+    @property
+    def files(self) -> list[Path]:
+        """The files that hold the pixels."""
+        return []
 
 
 class ArrayPhoto(Photo):

@@ -2,8 +2,11 @@
 
 import hashlib
 import json
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from numbers import Integral
+from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
@@ -12,12 +15,33 @@ from numpy.typing import ArrayLike, NDArray
 from pyfoe.base.arrays import Doubles, Floats, Mask
 from pyfoe.base.errors import InputError
 from pyfoe.base.threads import thread_map
-from pyfoe.scene.camera import Camera, finite_array
+from pyfoe.scene.blame import blaming
+from pyfoe.scene.camera import Camera, checked_size, finite_array
 from pyfoe.scene.depth import DepthRanges
 from pyfoe.scene.photo import WHITE, ArrayPhoto, Layers, Photo, Pixels, as_color
+from pyfoe.scene.projection import (
+    MIRROR,
+    camera_from_projection,
+    mirrored,
+    warn_if_projective,
+    world_is_mirrored,
+)
 
 MAX_VIEWS = 100_000
 SPLITS = ("train", "val", "test")
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a scene came from, and what is needed to bring other cameras into its world."""
+
+    format: str = "arrays"
+    files: tuple[Path, ...] = ()  # those that hold the cameras and points
+    folder: Path | None = None  # the one that holds the photographs
+    notes: tuple[str, ...] = ()  # choices that were made, and things that were passed over
+    full_size: tuple[int, int] | None = None  # at which the first camera was calibrated
+    mirrored: bool = False  # whether the z axis of a left-handed world was negated
+    applied_transform: list[list[float]] | None = None  # nerfstudio's, from its COLMAP model
 
 
 class Images(Sequence[Pixels]):
@@ -58,6 +82,7 @@ class Scene:
         `bounds`, depths are found by matching the images.
     splits : "train", "val" or "test" for each image, if the data set has its own split.
     background : the colour behind transparent pixels.
+    source : where the scene came from; `load_scene` fills it in.
     """
 
     def __init__(
@@ -72,6 +97,7 @@ class Scene:
         bounds: ArrayLike | None = None,
         splits: Sequence[str] | None = None,
         background: ArrayLike = WHITE,
+        source: Source | None = None,
     ) -> None:
         count = len(images)
         if not 0 < count <= MAX_VIEWS:
@@ -89,6 +115,9 @@ class Scene:
         self.points, self.observations = _checked_points(points, observations)
         self.images = Images(self._as_photos(images, masks))
         self.cameras = self._as_cameras(cameras)
+        self.source = source or Source()
+        if not any(isinstance(camera, Camera) for camera in cameras):
+            self._settle_handedness()
         self._depths = DepthRanges(
             self.images.photos, self.cameras, self.bounds, self.points, self.observations
         )
@@ -105,15 +134,36 @@ class Scene:
             for i, (image, name) in enumerate(zip(images, self.names, strict=True))
         ]
 
-    def _as_cameras(self, cameras: Any) -> list[Camera]:
-        sizes = [photo.size for photo in self.images.photos]
-        for camera, size, name in zip(cameras, sizes, self.names, strict=True):
-            if size != (camera.width, camera.height):
+    def _as_cameras(self, given: Any) -> list[Camera]:
+        cameras = []
+        for camera, photo, name in zip(given, self.images.photos, self.names, strict=True):
+            if not isinstance(camera, Camera):
+                with blaming(f"the camera of image {name}"):
+                    camera = camera_from_projection(camera, *photo.size)
+            if photo.size != (camera.width, camera.height):
                 raise InputError(
-                    f"image {name} is {size[0]}x{size[1]}, but its camera is "
+                    f"image {name} is {photo.size[0]}x{photo.size[1]}, but its camera is "
                     f"{camera.width}x{camera.height}; if it was resampled, use Camera.resized"
                 )
-        return list(cameras)
+            cameras.append(camera)
+        return cameras
+
+    def _settle_handedness(self) -> None:
+        """Projection matrices do not say which way their cameras face; the scene does."""
+        warn_if_projective(self.cameras)
+        if world_is_mirrored(self.cameras, self.images.photos, self.points):
+            warnings.warn(
+                "the projection matrices describe a left-handed world, so its z axis is negated",
+                stacklevel=3,
+            )
+            self.cameras = [mirrored(camera) for camera in self.cameras]
+            self.points = None if self.points is None else self.points @ MIRROR[:3, :3]
+            self.source = replace(self.source, mirrored=True)
+
+    @property
+    def files(self) -> list[Path]:
+        """Every file that the scene is read from."""
+        return [*self.source.files, *(file for photo in self.images.photos for file in photo.files)]
 
     def __len__(self) -> int:
         return len(self.cameras)
@@ -152,6 +202,7 @@ class Scene:
             bounds=pick(self.bounds),
             splits=pick(self.splits),
             background=self.background,
+            source=self.source,
         )
 
     def mask(self, index: int) -> Mask | None:
@@ -196,6 +247,9 @@ class Scene:
             "cameras": [camera.to_dict() for camera in self.cameras],
             "splits": self.splits,
             "background": self.background,
+            "full_size": self.source.full_size,
+            "mirrored": self.source.mirrored,
+            "applied_transform": self.source.applied_transform,
         }
         arrays = {"points": self.points, "bounds": self.bounds}
         for index, layers in enumerate(thread_map(lambda p: p.layers(), self.images.photos)):
@@ -217,6 +271,11 @@ class Scene:
                 bounds=arrays.get("bounds"),
                 splits=header["splits"],
                 background=header["background"],
+                source=Source(
+                    full_size=header["full_size"] and checked_size(*header["full_size"]),
+                    mirrored=header["mirrored"],
+                    applied_transform=header["applied_transform"],
+                ),
             )
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"the saved scene is damaged ({error}); save it again") from error
