@@ -29,3 +29,42 @@ def correlate_along_lines(
     counts: Ints,
     scores: Floats,
 ) -> None: ...
+
+# kernels/experts.pxi
+EXPERT_BLOCK: int
+EXPERT_RUN: int
+
+class Experts:
+    def __init__(self, *tables: object) -> None: ...
+    def evaluate(
+        self,
+        pixels: Floats,
+        gradient: Floats | None,
+        energies: Floats | None,
+        scratch: Floats,
+        start: int,
+        stop: int,
+    ) -> None: ...
+    def leapfrog(
+        self,
+        pixels: Floats,
+        momenta: Floats,
+        gradient: Floats,
+        energies: Floats,
+        scratch: Floats,
+        leap_size: float,
+        n_leaps: int,
+    ) -> None: ...
+    def differentiate_energy(
+        self, pixels: Floats, d_filters: Floats, d_biases: Floats, d_alphas: Floats, scratch: Floats
+    ) -> None: ...
+    def differentiate_gradient(
+        self,
+        pixels: Floats,
+        direction: Floats,
+        d_pixels: Floats | None,
+        d_filters: Floats,
+        d_biases: Floats,
+        d_shapes: Floats,
+        scratch: Floats,
+    ) -> None: ...

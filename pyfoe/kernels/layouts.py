@@ -1,0 +1,112 @@
+"""Two ways to lay images out in a flat buffer, so that a vector's lanes hold different patches."""
+
+import math
+from abc import ABC, abstractmethod
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyfoe import kernels
+from pyfoe.base.arrays import Floats
+
+Offsets = NDArray[np.intp]
+
+_CACHE_LINE = 16  # floats
+_BAND_PIXELS = 16384
+
+
+def aligned_zeros(size: int) -> Floats:
+    """Zeros that start on a cache line, so that no vector of them straddles two."""
+    spare = np.zeros(size + _CACHE_LINE, np.float32)
+    start = -spare.ctypes.data // spare.itemsize % _CACHE_LINE
+    return spare[start : start + size]
+
+
+class Layout(ABC):
+    """Where the patches of a stack of images lie in a buffer. Padding is zero and in no patch."""
+
+    lanes: int
+    size: int  # of the buffer
+    taps: Offsets  # from a patch's corner to its values, in (row, column, channel) order
+    corners: Offsets  # of the first patch of each site, a vector of patches
+    live: Offsets  # how many lanes of each site hold a patch
+    phases: list[list[tuple[int, int]]]  # ranges of sites; those of one phase share no pixel
+
+    @abstractmethod
+    def pack(self, images: Floats) -> Floats:
+        """A new buffer that holds (n, h, w, channels) images."""
+
+    @abstractmethod
+    def unpack(self, buffer: Floats) -> Floats:
+        """The (n, h, w, channels) images in a buffer, possibly as a view of it."""
+
+    @abstractmethod
+    def patches(self, values: Floats) -> Floats:
+        """Arrange one value for each lane of each site as (n, rows, columns) of patches."""
+
+
+class Planar(Layout):
+    """One image, at least as large as a patch. Lanes are neighbouring pixels of a row."""
+
+    def __init__(self, shape: tuple[int, ...], patch_size: int) -> None:
+        height, self._width, channels = shape
+        self.lanes = kernels.core.VECTOR_WIDTH
+        self._rows, self._columns = height - patch_size + 1, self._width - patch_size + 1
+        starts = np.arange(0, self._columns, self.lanes)
+        stride = (len(starts) + math.ceil((patch_size - 1) / self.lanes)) * self.lanes
+        self._shape = (height, channels, stride)
+        self.size = math.prod(self._shape)
+        row, column, channel = np.indices((patch_size, patch_size, channels)).reshape(3, -1)
+        self.taps = (row * channels + channel) * stride + column
+        self.corners = np.add.outer(np.arange(self._rows) * channels * stride, starts).ravel()
+        self.live = np.tile(np.minimum(self._columns - starts, self.lanes), self._rows)
+        band_rows = max(patch_size, min(_BAND_PIXELS // stride, math.ceil(self._rows / 8)))
+        edges = [*range(0, len(self.corners), band_rows * len(starts)), len(self.corners)]
+        bands = list(pairwise(edges))
+        self.phases = [bands[::2], bands[1::2]] if self.size > _BAND_PIXELS else [[(0, edges[-1])]]
+
+    def pack(self, images: Floats) -> Floats:
+        buffer = aligned_zeros(self.size)
+        self.unpack(buffer)[...] = images
+        return buffer
+
+    def unpack(self, buffer: Floats) -> Floats:
+        return buffer.reshape(self._shape)[None, :, :, : self._width].swapaxes(2, 3)
+
+    def patches(self, values: Floats) -> Floats:
+        return values.reshape(1, self._rows, -1)[..., : self._columns]
+
+
+class Interleaved(Layout):
+    """A few small crops. Lanes are the same pixel of different crops, so none idles at a border."""
+
+    def __init__(self, shape: tuple[int, ...], patch_size: int) -> None:
+        self._count, height, width, channels = shape
+        self.lanes = kernels.core.VECTOR_WIDTH
+        firsts = np.arange(0, self._count, self.lanes)
+        self._shape = (len(firsts), height, width, channels, self.lanes)
+        self.size = math.prod(self._shape)
+        offsets = np.arange(0, self.size, self.lanes).reshape(self._shape[:-1])
+        corners = offsets[:, : height - patch_size + 1, : width - patch_size + 1, 0]
+        self._patch_shape = (*corners.shape, self.lanes)
+        self.taps = offsets[0, :patch_size, :patch_size].ravel()
+        self.corners = corners.ravel()
+        self.live = np.minimum(self._count - firsts, self.lanes).repeat(corners[0].size)
+        self.phases = [[(0, corners.size)]]
+
+    def pack(self, images: Floats) -> Floats:
+        buffer = aligned_zeros(self.size)
+        for index, group in enumerate(buffer.reshape(self._shape)):
+            members = images[index * self.lanes : (index + 1) * self.lanes]
+            group[..., : len(members)] = members.transpose(1, 2, 3, 0)
+        return buffer
+
+    def unpack(self, buffer: Floats) -> Floats:
+        return self._lanes_first(buffer.reshape(self._shape))
+
+    def patches(self, values: Floats) -> Floats:
+        return self._lanes_first(values.reshape(self._patch_shape))
+
+    def _lanes_first(self, groups: Floats) -> Floats:
+        return np.moveaxis(groups, -1, 1).reshape(-1, *groups.shape[1:-1])[: self._count]
