@@ -1,1 +1,68 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from pyfoe.base.arrays import Bytes, Floats
+
+_Words = NDArray[np.uint32]
+_Shorts = NDArray[np.int16]
+
 VECTOR_WIDTH: int
+MAX_VIEWS: int
+MAX_LAYERS: int
+MISMATCH: int
+N_LAYER_MEASURES: int
+N_PHOTO_MEASURES: int
+N_OVERVIEW: int
+
+def smooth(plane: Floats, taps: Floats, out: Floats) -> None: ...
+def resample(texels: _Words, positions: Floats, out: _Words, start: int, stop: int) -> None: ...
+def match(
+    reference: _Words,
+    strictness: Floats,
+    textures: list[_Words],
+    depth_maps: list[Floats],
+    placements: Floats,
+    inverse_depths: Floats,
+    costs: _Shorts,
+    start: int,
+    stop: int,
+) -> None: ...
+def cross_check(
+    inverse_depth: Floats,
+    textures: list[_Words],
+    depth_maps: list[Floats],
+    placements: Floats,
+    support: Floats,
+) -> None: ...
+def aggregate(costs: _Shorts, grey: Bytes, step: int, jumps: _Shorts, best: Floats) -> None: ...
+def median(padded: Floats, out: Floats) -> None: ...
+def scatter(inverse_depth: Floats, matrix: Floats, magnification: float, out: Floats) -> None: ...
+def quantiles(
+    surfaces: Floats, weights: Floats, levels: Floats, out: Floats, start: int, stop: int
+) -> None: ...
+def measure_layers(
+    textures: list[_Words],
+    depth_maps: list[Floats],
+    placements: Floats,
+    rays: Floats,
+    layers: Floats,
+    steps: float,
+    colors: Floats,
+    measures: Floats,
+    start: int,
+    stop: int,
+) -> None: ...
+def warp_photos(
+    textures: list[_Words],
+    depth_maps: list[Floats],
+    placements: Floats,
+    rays: Floats,
+    layers: Floats,
+    probabilities: Floats,
+    shifts: Floats | None,
+    warps: Floats,
+    measures: Floats | None,
+    overview: Floats,
+    start: int,
+    stop: int,
+) -> None: ...

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from numbers import Integral
+from threading import Event
 from typing import TypeVar
 
 from pyfoe.base.errors import InputError
@@ -16,6 +17,7 @@ Value = TypeVar("Value")
 
 MAX_THREADS = 256
 _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+_stops: ContextVar[tuple[Event, ...]] = ContextVar("stop_events", default=())
 
 
 @cache
@@ -45,39 +47,59 @@ def use_threads(count: int | None) -> Iterator[None]:
         _limit.reset(token)
 
 
+@contextmanager
+def stop_when(event: Event) -> Iterator[None]:
+    """Once the event is set, work inside the block ends soon with a `CancelledError`."""
+    token = _stops.set((*_stops.get(), event))
+    try:
+        yield
+    finally:
+        _stops.reset(token)
+
+
+def _unless_stopped(function: Callable[[Item], Value], item: Item) -> Value:
+    if any(event.is_set() for event in _stops.get()):
+        raise CancelledError
+    return function(item)
+
+
 def thread_map(function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
     """``[function(item) for item in items]``, on the calling thread and its helpers.
 
     Nested calls divide the threads between them. After an error or Ctrl-C no further item starts,
-    so an item should take well under a second.
+    here or in a nested call, so the innermost items should take well under a second.
     """
     pending = list(enumerate(items))[::-1]
     workers = min(thread_count(), len(pending))
     if workers <= 1:
-        return [function(item) for _, item in reversed(pending)]
+        return [_unless_stopped(function, item) for _, item in reversed(pending)]
     share = thread_count() // workers
     results: dict[int, Value] = {}
+    errors: list[BaseException] = []
+    abandoned = Event()
 
     def work() -> None:
         _limit.set(share)
+        _stops.set((*_stops.get(), abandoned))
         try:
             while True:
                 try:
                     index, item = pending.pop()
                 except IndexError:
                     return
-                results[index] = function(item)
-        finally:
-            pending.clear()
+                results[index] = _unless_stopped(function, item)
+        except BaseException as error:
+            errors.append(error)
+            abandoned.set()
 
     helpers = [_pool().submit(copy_context().run, work) for _ in range(workers - 1)]
     try:
         copy_context().run(work)
+        wait([helper for helper in helpers if not helper.cancel()])
     finally:
-        started = [helper for helper in helpers if not helper.cancel()]
-        wait(started)
-    for helper in started:
-        helper.result()
+        abandoned.set()
+    if errors:
+        raise next((error for error in errors if isinstance(error, KeyboardInterrupt)), errors[0])
     return [results[index] for index in range(len(results))]
 
 

@@ -1,0 +1,117 @@
+"""The depth map of one photo: plane sweeps against its neighbours, with semi-global matching.
+
+A rough map comes first, at half size and over a generous range. The neighbours' rough maps then
+tell the fine sweep where to look, what each neighbour cannot see, and what it agrees with.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pyfoe import kernels
+from pyfoe.base.arrays import Bytes, Floats
+from pyfoe.base.threads import for_rows
+from pyfoe.candidates.geometry import focal_length, from_indices, scaled
+from pyfoe.candidates.placement import DepthMap, Placed, kernel_arguments
+from pyfoe.candidates.planes import fill, median, smooth
+from pyfoe.candidates.textures import Texels, words
+from pyfoe.scene import Camera
+
+PLANE_BLOCK = 32  # planes come in blocks that fill the widest vector
+MAX_PLANES = 256
+MAX_VOXELS = 48_000_000
+# As shares of a complete mismatch: the price of a step of one plane, and of a jump in a flat area.
+STEP_PENALTY, JUMP_PENALTY = 0.04, 0.45
+EDGE_CONTRAST = 13  # the change in grey level that halves the price of a jump
+A0,A1,B0,B1,FILL,DEN=15,2,6,2.5,0,1
+
+Span = tuple[float, float]  # of inverse depth: far, near
+
+
+class MatchView(NamedTuple):
+    """A photo at the size at which it is matched."""
+
+    camera: Camera
+    channels: Bytes
+    texture: Texels  # at twice the camera's size
+    depth: DepthMap | None = None  # a rough map, once there is one
+
+
+def rough_depth(view: MatchView, neighbors: Sequence[MatchView], span: Span) -> DepthMap:
+    """Look beyond the expected depths too: sparse points miss the sky and near, plain things."""
+    low, high = span
+    margin = high - low
+    return _sweep(view, neighbors, (max(low - 0.3 * margin, 1e-3 * high), high + 0.6 * margin))
+
+
+def fine_depth(view: MatchView, neighbors: Sequence[MatchView], span: Span) -> DepthMap:
+    """The final map, for photos that all have a rough one."""
+    return _sweep(view, neighbors, span)
+
+
+def confirmed_span(view: MatchView, neighbors: Sequence[MatchView], expected: Span) -> Span:
+    """The expected inverse depths, widened to the rough ones that other photos confirm."""
+    assert view.depth is not None
+    inverse_depth, step = view.depth
+    confirmed = inverse_depth[support(view, neighbors) >= min(2, len(neighbors))]
+    if len(confirmed) < 0.02 * inverse_depth.size:
+        return expected
+    low, high = np.quantile(confirmed, (0.002, 0.998))
+    return min(expected[0], max(low - step, low / 2)), max(expected[1], high + step)
+
+
+def support(view: MatchView, neighbors: Sequence[MatchView]) -> Floats:
+    """For each pixel of a view's depth map, how many neighbours' maps agree with it."""
+    assert view.depth is not None
+    counts = np.empty_like(view.depth.inverse_depth)
+    kernels.stereo.cross_check(view.depth.inverse_depth, *_placed(view, neighbors), counts)
+    return counts
+
+
+def _placed(
+    view: MatchView, neighbors: Sequence[MatchView]
+) -> tuple[list[Texels], list[Floats], Floats]:
+    return kernel_arguments(
+        [
+            Placed(other.texture, other.depth, from_indices(view.camera, scaled(other.camera, 2)))
+            for other in neighbors
+        ]
+    )
+
+
+def _parallax_rate(camera: Camera, neighbors: Sequence[MatchView]) -> float:
+    """Pixels of parallax in a typical neighbour, per unit of inverse depth."""
+    offsets = np.array([other.camera.center - camera.center for other in neighbors])
+    sideways = np.linalg.norm(offsets @ camera.rotation.T * (1, 1, 0.4), axis=1)
+    return focal_length(camera) * float(np.median(sideways))
+
+
+def _sweep(view: MatchView, neighbors: Sequence[MatchView], span: Span) -> DepthMap:
+    """Search planes about a pixel of parallax apart."""
+    height, width = view.camera.height, view.camera.width
+    rate = _parallax_rate(view.camera, neighbors)
+    wanted = min(DEN * rate * (span[1] - span[0]), MAX_PLANES, MAX_VOXELS / (height * width))
+    n_planes = PLANE_BLOCK * max(1, round(wanted / PLANE_BLOCK))
+    planes, spacing = np.linspace(*span, n_planes, retstep=True, dtype=np.float32)
+    reference = np.pad(words(view.channels), 1, "edge")
+    channels = reference.view(np.uint8).reshape(*reference.shape, 4)
+    costs = np.empty((height, width, n_planes), np.int16)
+    arguments = reference, _strictness(channels[..., 3]), *_placed(view, neighbors), planes, costs
+    for_rows(kernels.stereo.match, height, *arguments)
+    best = _aggregate(costs, np.ascontiguousarray(channels[..., 1]))
+    return DepthMap(planes[0] + median(best) * np.float32(spacing), max(float(spacing), 1 / rate))
+
+
+def _strictness(detail: Bytes) -> Floats:
+    """Where a photo is busy, even the right depth matches poorly, so the costs saturate later."""
+    contrast = smooth(np.abs(detail - np.float32(128)), 1.5)
+    return np.dstack([0.5 / (3 * (A0 + A1 * contrast)), 0.5 / (B0 + B1 * contrast)])
+
+
+def _aggregate(costs: np.ndarray, grey: Bytes) -> Floats:
+    unit = kernels.stereo.MISMATCH
+    jumps = np.maximum(JUMP_PENALTY / (1 + np.arange(256) / EDGE_CONTRAST), STEP_PENALTY) * unit
+    best = np.empty(costs.shape[:2], np.float32)
+    kernels.stereo.aggregate(costs, grey, round(STEP_PENALTY * unit), jumps.astype(np.int16), best)
+    return best

@@ -1,0 +1,116 @@
+"""The photos chosen for one new view, placed so that kernels can read them along its rays."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pyfoe import kernels
+from pyfoe.base.arrays import Floats
+from pyfoe.base.threads import for_rows, thread_map
+from pyfoe.candidates.geometry import (
+    focal_length,
+    from_indices,
+    from_rays,
+    pinhole_cover,
+    scaled,
+)
+from pyfoe.candidates.placement import Placed, kernel_arguments
+from pyfoe.candidates.planes import fill
+from pyfoe.candidates.sources import Sources
+from pyfoe.scene import Camera
+
+MAX_TEXELS = 6_000_000  # larger photos are oversampled less than twice
+REACH = 2
+
+
+class Warps(NamedTuple):
+    """What `Witnesses.warp` gives; warp.pxi has the details."""
+
+    photos: Floats  # (views, 4, h, w): colour, and share of the blend
+    measures: Floats | None  # (views, n, h, w)
+    overview: Floats  # (N_OVERVIEW, h, w), of which the first three are the blend
+
+
+class Witnesses:
+    """The photos that a new view is made from."""
+
+    def __init__(self, sources: Sources, camera: Camera, count: int) -> None:
+        self.sources = sources
+        self.pinhole = pinhole_cover(camera)
+        self.depth_range = sources.scene.depth_range(camera)
+        self.indices, self.weights = sources.rig.sources(self.pinhole, self.depth_range, count)
+        self.maps = sources.depth_maps(self.indices)
+        offsets = (sources.rig.centers[self.indices] - camera.center) @ camera.rotation.T
+        distances = np.linalg.norm(offsets, axis=1)
+        baseline = np.average(distances, weights=self.weights) + 1e-9 * self.depth_range[0]
+        self.centers = offsets / baseline
+        self.voices = self.weights / np.sqrt((distances / baseline) ** 2 + 0.05)
+        self.steps = float(np.average([1 / m.step for m in self.maps], weights=self.voices))
+        self._arguments = kernel_arguments(thread_map(self._place, range(len(self.indices))))
+
+    def _place(self, rank: int) -> Placed:
+        """A photo's texture, prefiltered if the view is much coarser, and its `Placement`."""
+        index = self.indices[rank]
+        photo = self.sources.cameras[index]
+        distance = np.sqrt(self.depth_range[0] * self.depth_range[1])
+        subject = self.pinhole.center + distance * self.pinhole.rotation[2]
+        magnification = focal_length(self.pinhole) / focal_length(photo)
+        zoom = magnification * np.linalg.norm(subject - photo.center) / distance
+        half_octaves = max(0, int(-2 * np.log2(max(zoom, 1e-3)) + 0.1))
+        largest = max(1, np.sqrt(MAX_TEXELS / (photo.width * photo.height)))
+        detail = 2 ** (-half_octaves / 2)
+        fine = scaled(photo, min(largest, 2 * detail))
+        return Placed(
+            self.sources.texture(index, fine, detail),
+            self.maps[rank],
+            from_rays(self.pinhole, fine),
+            self.centers[rank],
+            magnification / detail,
+            self.weights[rank],
+        )
+
+    def layers(self, camera: Camera, levels: tuple[float, ...]) -> Floats:
+        """Inverse depths (layers, h, w), nearest first, for a resized `self.pinhole`."""
+        K = camera.K + np.array([[0, 0, REACH], [0, 0, REACH], [0, 0, 0]])
+        margin = Camera(camera.width + 2 * REACH, camera.height + 2 * REACH, K, camera.cam_from_world)
+        surfaces = np.zeros((len(self.indices), margin.height, margin.width), np.float32)
+
+        def scatter(rank: int) -> None:
+            photo = self.sources.depth_cameras[self.indices[rank]]
+            matrix = from_indices(photo, margin).astype(np.float32)
+            magnification = focal_length(camera) / focal_length(photo)
+            kernels.stereo.scatter(self.maps[rank].inverse_depth, matrix, magnification, surfaces[rank])
+
+        thread_map(scatter, range(len(self.indices)))
+        layers = np.empty((len(levels), camera.height, camera.width), np.float32)
+        weights, shares = self.voices.astype(np.float32), np.array(levels, np.float32)
+        for_rows(kernels.stereo.quantiles, camera.height, surfaces, weights, shares, layers)
+        known = layers[-1] > 0
+        if not known.all():
+            behind = fill(layers[-1], known.astype(np.float32), 1 / self.depth_range[1])
+            np.copyto(layers, behind, where=~known)
+        return layers
+
+    def measure(self, rays: Floats, layers: Floats) -> tuple[Floats, Floats]:
+        """The colours (layers, 3, h, w) and the evidence (layers, n, h, w) of each layer."""
+        count, height, width = layers.shape
+        colors = np.empty((count, 3, height, width), np.float32)
+        measures = np.empty((count, kernels.stereo.N_LAYER_MEASURES, height, width), np.float32)
+        arguments = *self._arguments, rays, layers, self.steps, colors, measures
+        for_rows(kernels.stereo.measure_layers, height, *arguments)
+        return colors, measures
+
+    def warp(
+        self, rays: Floats, layers: Floats, probabilities: Floats, shifts: Floats | None = None,
+        n_measures: int = 0,
+    ) -> Warps:  # fmt: skip
+        """Each photo as the new view would see it, given how probable each layer is."""
+        count, shape = len(self.indices), rays.shape[1:]
+        out = Warps(
+            np.empty((count, 4, *shape), np.float32),
+            np.empty((count, n_measures, *shape), np.float32) if n_measures else None,
+            np.empty((kernels.stereo.N_OVERVIEW, *shape), np.float32),
+        )
+        arguments = *self._arguments, rays, layers, probabilities, shifts, *out
+        for_rows(kernels.stereo.warp_photos, shape[0], *arguments)
+        return out
