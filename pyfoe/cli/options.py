@@ -4,6 +4,9 @@ import argparse
 import math
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+
+from PIL import ImageColor
 
 
 def whole_number(low: int = 1, high: float = math.inf) -> Callable[[str], int]:
@@ -47,12 +50,51 @@ def add_seed(parser: argparse.ArgumentParser) -> None:
 
 
 def add_scene(parser: argparse.ArgumentParser, about: str = "a folder of posed photos") -> None:
-    """``SCENE`` and ``--downscale``, the arguments of `pyfoe.load_scene`."""
+    """``SCENE`` and the options of `pyfoe.load_scene`, which `scene_options` collects."""
     parser.add_argument("scene", type=Path, metavar="SCENE", help=about)
-    parser.add_argument(
+    group = parser.add_argument_group("reading the scene")
+    group.add_argument(
         "--downscale",
-        type=whole_number(),
+        type=real_number(1),
         metavar="N",
         help="divide the size at which the cameras were calibrated by N "
         "(default: the largest size available, up to 1600 pixels a side)",
     )
+    group.add_argument(
+        "--images", type=Path, metavar="DIR", help="the photos, if they are not in a usual place"
+    )
+    group.add_argument(
+        "--masks", type=Path, metavar="DIR", help="likewise the masks; black pixels are ignored"
+    )
+    group.add_argument(
+        "--background",
+        type=color,
+        metavar="COLOR",
+        help="the colour behind transparent pixels, such as black or '#336699' (default: white)",
+    )
+    group.add_argument(
+        "--alpha",
+        choices=("background", "mask"),
+        help="render transparent pixels as the background (default), or ignore them",
+    )
+    group.add_argument(
+        "--pixel-center",
+        type=real_number(0, 1),
+        metavar="X",
+        help="where files of bare matrices put the first pixel's centre: 0 (default), 0.5 or 1",
+    )
+
+
+def scene_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The keywords for `pyfoe.load_scene` that the user gave."""
+    return given(args, "downscale", "images", "masks", "background", "alpha", "pixel_center")
+
+
+def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """Those of these options that the user gave."""
+    return {name: value for name in names if (value := getattr(args, name)) is not None}
+
+
+def color(text: str) -> tuple[float, ...]:
+    """An argparse type: a CSS colour, as red, green and blue from 0 to 1."""
+    return tuple(level / 255 for level in ImageColor.getrgb(text)[:3])
