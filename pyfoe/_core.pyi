@@ -68,3 +68,48 @@ class Experts:
         d_shapes: Floats,
         scratch: Floats,
     ) -> None: ...
+# kernels/labelling.pxi
+IMAGE_OVERRUN: int
+LABELLING_LIMITS: dict[str, int]
+
+class Labeller:
+    def __init__(
+        self,
+        colors: Floats,
+        costs: Floats,
+        labels: Ints,
+        image: Floats,
+        active: Mask,
+        filters: Floats,
+        biases: Floats,
+        alphas: Floats,
+        weight: float,
+        safe_factors: int,
+    ) -> None: ...
+    def relax(
+        self,
+        pending: Mask,
+        temperature: float,
+        key: int,
+        max_sweeps: int,
+        top: int,
+        left: int,
+        bottom: int,
+        right: int,
+    ) -> tuple[int, int, float]: ...
+    def score_patches(self, wanted: Mask, energies: Floats, start: int, stop: int) -> None: ...
+
+# kernels/splice.pxi
+def splice(
+    colors: Floats,
+    costs: Floats,
+    old_labels: Ints,
+    old_energies: Floats,
+    labels: Ints,
+    image: Floats,
+    energies: Floats,
+    differs: Mask,
+    touched: Mask,
+    members: Ints,
+    weight: float,
+) -> tuple[int, float]: ...

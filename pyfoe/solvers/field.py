@@ -1,0 +1,141 @@
+"""A labelling that knows its energy, and the three moves that every solver is made of."""
+
+import math
+import time
+from abc import ABC, abstractmethod
+from functools import partial
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyfoe import kernels
+from pyfoe.base.arrays import Floats, Ints, Mask
+from pyfoe.base.threads import for_rows, thread_map
+from pyfoe.cube import ColorCube, select
+
+TILE_SIDE = 40  # the responses and candidates of such a tile fit in a core's own cache
+SWEEPS_PER_VISIT = 4
+
+
+class Tile(NamedTuple):
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+
+class Field(ABC):
+    """The Markov random field of equation 1, at one labelling. Subclasses supply the prior.
+
+    `active` marks the pixels whose label may not be their best one. Past the `deadline`, a time on
+    `time.perf_counter`, pixels are no longer visited, but `energy` stays true.
+    """
+
+    def __init__(self, cube: ColorCube, labels: Ints, weight: float, patch_size: int) -> None:
+        height, width, _, channels = cube.shape
+        self.cube, self.labels, self.weight, self.patch_size = cube, labels, weight, patch_size
+        self.colors = np.ascontiguousarray(cube.colors)
+        self.costs = np.ascontiguousarray(cube.costs)
+        pixels = np.zeros(labels.size * channels + kernels.core.IMAGE_OVERRUN, np.float32)
+        self.image = pixels[: labels.size * channels].reshape(height, width, channels)
+        self.image[:] = select(self.colors, labels)
+        self.active = np.ones((height, width), bool)
+        self.patch_shape = (height - patch_size + 1, width - patch_size + 1)
+        self.deadline = math.inf
+        self.evaluated = 0  # conditional energies so far
+        self.energy = math.nan
+        self._tile_groups = _tile_groups(height, width, patch_size)
+
+    @abstractmethod
+    def _relax_tile(
+        self, pending: Mask, temperature: float, key: int, max_sweeps: int, tile: Tile
+    ) -> tuple[int, int, float]:
+        """Visit and clear the pending pixels. Returns labels changed and scored, energy change."""
+
+    @abstractmethod
+    def _score_patches(self, wanted: Mask, energies: Floats, start: int, stop: int) -> None:
+        """Write the prior's energy of the wanted patches in rows start..stop."""
+
+    @property
+    def expired(self) -> bool:
+        return time.perf_counter() >= self.deadline
+
+    def patch_energies(self, wanted: Mask | None = None) -> Floats:
+        """The prior's energy of each patch, or of those wanted, with zero for the rest."""
+        wanted = np.ones(self.patch_shape, bool) if wanted is None else wanted
+        energies = np.zeros(self.patch_shape, np.float32)
+        for_rows(self._score_patches, len(energies), wanted, energies)
+        return energies
+
+    def measure(self) -> None:
+        """Compute `energy` afresh. The moves below keep it up to date."""
+        self.energy = float(
+            select(self.costs, self.labels).sum(dtype=float)
+            + self.weight * self.patch_energies().sum(dtype=float)
+        )
+
+    def descend(self) -> int:
+        """One pass of ICM over the active pixels (equation 6). Returns the changes made."""
+        return self._relax(self.active, 0.0, 0, SWEEPS_PER_VISIT)
+
+    def sample(self, pixels: Mask, temperature: float, rng: np.random.Generator) -> int:
+        """Draw each of these pixels' labels once, by equation 7. Returns the changes made."""
+        return self._relax(pixels.copy(), temperature, int(rng.integers(2**63)), 1)
+
+    def splice(self, old_labels: Ints, old_energies: Floats) -> int:
+        """Go back to `old_labels` in each fragment where the present ones are no better.
+
+        `old_energies` are their patch energies, and become those of the result. Returns the number
+        of pixels that keep a new label. `energy` must be that of the old labels.
+        """
+        differs = self.labels != old_labels
+        touched = window_reduce(np.logical_or, differs, self.patch_size)
+        members = np.empty(np.count_nonzero(differs), np.int32)
+        kept, change = kernels.core.splice(
+            self.colors, self.costs, old_labels, old_energies, self.labels, self.image,
+            self.patch_energies(touched), differs, touched, members, self.weight,
+        )  # fmt: skip
+        self.energy += change
+        return kept
+
+    def _relax(self, pending: Mask, temperature: float, key: int, max_sweeps: int) -> int:
+        relax_tile = partial(self._relax_tile, pending, temperature, key, max_sweeps)
+
+        def relax(tile: Tile) -> tuple[int, int, float]:
+            return (0, 0, 0.0) if self.expired else relax_tile(tile)
+
+        total = 0
+        for group in self._tile_groups:
+            tiles = [t for t in group if pending[t.top : t.bottom, t.left : t.right].any()]
+            for changed, evaluated, energy_change in thread_map(relax, tiles):
+                total += changed
+                self.evaluated += evaluated
+                self.energy += energy_change
+        return total
+
+
+def window_reduce(operation: np.ufunc, values: NDArray[Any], size: int) -> NDArray[Any]:
+    """Combine the values in every size x size window that lies wholly inside a 2-D array."""
+    height, width = values.shape[0] - size + 1, values.shape[1] - size + 1
+    rows = values[:height].copy()
+    for shift in range(1, size):
+        operation(rows, values[shift : shift + height], out=rows)
+    windows = rows[:, :width].copy()
+    for shift in range(1, size):
+        operation(windows, rows[:, shift : shift + width], out=windows)
+    return windows
+
+
+def _tile_groups(height: int, width: int, patch_size: int) -> list[list[Tile]]:
+    """Four sets of tiles that cover the picture. No pixel is in reach of two tiles of one set."""
+    side = patch_size * max(2, TILE_SIDE // patch_size)
+    return [
+        [
+            Tile(top, left, min(top + side, height), min(left + side, width))
+            for top in range(first_top, height, 2 * side)
+            for left in range(first_left, width, 2 * side)
+        ]
+        for first_top, first_left in product((0, side), repeat=2)
+    ]

@@ -1,0 +1,110 @@
+"""The optimisers of the paper's section 3, with the settings of its section 4 as defaults.
+
+Each is a generator that works on a `Field`, yields the number of labels changed after every step,
+and returns why it ended. Budgets, callbacks and the record of the run are left to `solve`.
+"""
+
+import time
+from collections.abc import Callable, Generator
+
+import numpy as np
+
+from pyfoe.base.arrays import Floats, Mask
+from pyfoe.base.estimator import check_count, check_number
+from pyfoe.base.progress import track
+from pyfoe.cube import select
+from pyfoe.solvers.field import Field, window_reduce
+from pyfoe.solvers.result import StopReason
+
+Steps = Generator[int, None, StopReason]
+
+MAX_PASSES = 1000  # ICM needs about ten; this only guards against a cycle of rounding errors
+COOLING_SHARE = 0.8  # of a time budget; the rest is kept for the final quench
+
+
+def icm(field: Field, rng: np.random.Generator, *, max_iter: int = MAX_PASSES) -> Steps:
+    """Iterated conditional modes (section 3.1)."""
+    for _ in range(check_count("max_iter", max_iter)):
+        yield field.descend()
+        if not field.active.any():
+            return "converged"
+    return "iterations"
+
+
+def anneal(
+    field: Field, rng: np.random.Generator, *, max_iter: int = 250, temperature: float = 0.1
+) -> Steps:
+    """Simulated annealing (section 3.2). It cools faster if the time budget calls for that."""
+    check_count("max_iter", max_iter)
+    check_number("temperature", temperature)
+    everywhere = np.ones_like(field.active)
+    hottest = temperature * mean_conditional_energy(field, field.patch_energies(), everywhere)
+    start = time.perf_counter()
+    span = max(COOLING_SHARE * (field.deadline - start), 1e-9)
+    for sweep in track(range(max_iter), "annealing"):
+        cooled = max(sweep / max_iter, (time.perf_counter() - start) / span)
+        if cooled >= 1:
+            yield from icm(field, rng)
+            return "time_budget"
+        yield field.sample(everywhere, hottest * (1 - cooled), rng)
+    yield from icm(field, rng)
+    return "iterations"
+
+
+def clo(
+    field: Field,
+    rng: np.random.Generator,
+    *,
+    max_iter: int = 100,
+    temperature: float = 0.1,
+    fraction: float = 0.1,
+) -> Steps:
+    """Chained local optimisation (section 3.3), whose kick is the blowtorch."""
+    check_number("temperature", temperature)
+    check_number("fraction", fraction, high=1)
+    counts = clique_sums(np.ones(field.patch_shape, np.float32), field.patch_size)
+
+    def blowtorch(energies: Floats) -> None:
+        means = clique_sums(energies, field.patch_size) / counts
+        rank = min(int((1 - fraction) * means.size), means.size - 1)
+        hot = means >= np.partition(means, rank, axis=None)[rank]
+        field.sample(hot, temperature * mean_conditional_energy(field, energies, hot), rng)
+        quench(field)
+
+    return (yield from chain(field, rng, blowtorch, max_iter))
+
+
+def chain(
+    field: Field, rng: np.random.Generator, propose: Callable[[Floats], None], max_iter: int
+) -> Steps:
+    """Go from one local minimum to a lower one: propose, given the patch energies, and splice."""
+    check_count("max_iter", max_iter)
+    yield from icm(field, rng)
+    energies = field.patch_energies()
+    for _ in track(range(max_iter), "optimising"):
+        labels, energy = field.labels.copy(), field.energy
+        propose(energies)
+        field.energy = energy
+        yield field.splice(labels, energies)
+    field.active[:] = True  # a pixel between a kept and an undone fragment has new neighbours
+    yield from icm(field, rng)
+    return "iterations"
+
+
+def quench(field: Field) -> None:
+    """ICM from the active pixels to a local minimum, as one step."""
+    for _ in range(MAX_PASSES):
+        if not field.descend():
+            return
+
+
+def clique_sums(energies: Floats, patch_size: int) -> Floats:
+    """For each pixel, the sum of the energies of the patches that hold it."""
+    return window_reduce(np.add, np.pad(energies, patch_size - 1), patch_size)
+
+
+def mean_conditional_energy(field: Field, energies: Floats, pixels: Mask) -> float:
+    """The scale of temperatures: these pixels' mean cost plus weighted clique energy."""
+    costs = np.abs(select(field.costs, field.labels)[pixels])
+    cliques = clique_sums(energies, field.patch_size)[pixels]
+    return float(costs.mean(dtype=float) + field.weight * cliques.mean(dtype=float))
