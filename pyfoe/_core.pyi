@@ -1,4 +1,4 @@
-from pyfoe.base.arrays import Floats, Ints
+from pyfoe.base.arrays import Floats, Ints, Mask
 
 VECTOR_WIDTH: int
 

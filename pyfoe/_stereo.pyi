@@ -66,3 +66,18 @@ def warp_photos(
     start: int,
     stop: int,
 ) -> None: ...
+
+# kernels/modes.pxi
+def color_modes(
+    photos: list[_Words],
+    matrices: Floats,
+    rays: Floats,
+    planes: Floats,
+    limit: float,
+    merge_limit: float,
+    colors: Floats,
+    costs: Floats,
+    depths: Floats,
+    start: int,
+    stop: int,
+) -> None: ...

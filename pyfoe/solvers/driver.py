@@ -70,7 +70,9 @@ def solve(
     start = time.perf_counter()
     weight = _check_problem(cube, prior, prior_weight)
     _check_solver(solver, options, callback)
-    budget = math.inf if time_budget in (None, math.inf) else check_number("time_budget", time_budget)
+    budget = (
+        math.inf if time_budget in (None, math.inf) else check_number("time_budget", time_budget)
+    )
     rng = generator(random_state)
     reason: StopReason = "converged"
     trace: list[Step] = []
@@ -81,7 +83,9 @@ def solve(
         first = cube.cheapest() if labels is None else cube.check_labels(labels)
         field = make_field(cube, prior, weight, first)
         field.deadline = start + budget
-        best, reason, trace = _follow(field, _METHODS[solver](field, rng, **options), start, callback)
+        best, reason, trace = _follow(
+            field, _METHODS[solver](field, rng, **options), start, callback
+        )
     prior_energy = _prior_energy(cube, prior, weight, best)
     if not trace:
         total = float(select(cube.costs, best).sum(dtype=float)) + weight * prior_energy

@@ -71,7 +71,9 @@ def test_sampling_keeps_to_its_pixels_and_to_existing_candidates():
     field = make_field(cube, random_prior(), 0.1, cube.cheapest())
     pixels = np.random.default_rng(0).random(field.labels.shape) < 0.3
     assert field.sample(pixels, 1e30, np.random.default_rng(0)) > 100
-    np.testing.assert_array_equal(cube.check_labels(field.labels)[~pixels], cube.cheapest()[~pixels])
+    np.testing.assert_array_equal(
+        cube.check_labels(field.labels)[~pixels], cube.cheapest()[~pixels]
+    )
 
 
 @given(seed=st.integers(0, 10**6), size=st.integers(1, 4))

@@ -55,7 +55,7 @@ def test_searches_against_the_true_minimum():
         cube = random_cube(3, 4, 2, seed=seed)
         least = plain_energy(cube, prior, 1, all_labellings(cube)).min()
         for solver in SEARCHES:
-            options = {"temperature": 0.5, "fraction": 0.5} if solver == "clo" else {}
+            options = {"temperature": 0.5, "fraction": 1} if solver == "clo" else {}
             reached = solve(cube, prior, 1, solver, random_state=seed, **options).energy
             assert reached >= least - 1e-4
             found[solver] += reached <= least + 1e-4

@@ -37,7 +37,9 @@ def plain_energy(cube, prior, weight, labels):
 
 def all_labellings(cube):
     height, width, n_labels, _ = cube.shape
-    return np.array(list(product(range(n_labels), repeat=height * width))).reshape(-1, height, width)
+    return np.array(list(product(range(n_labels), repeat=height * width))).reshape(
+        -1, height, width
+    )
 
 
 def single_changes(cube, labels):
