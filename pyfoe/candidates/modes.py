@@ -27,8 +27,8 @@ def color_modes(
     n_depths: int | None = None,
     n_labels: int = 8,
     *,
-    truncation: float = 50 / 255,
-    merge_distance: float = 5 / 255,
+    truncation: float = 0.3,
+    merge_distance: float = 0.02,
     window: tuple[slice, slice] | None = None,
 ) -> ColorCube:
     """The cheapest distinct colours along each ray of a new view.

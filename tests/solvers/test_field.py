@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
 from scipy.stats import chisquare
+from solvers.twins import all_labellings, plain_energy, random_cube, random_prior
 
 from pyfoe.solvers.driver import make_field
-from solvers.twins import all_labellings, plain_energy, random_cube, random_prior
 
 
 def plain_sweep(cube, prior, weight, labels):

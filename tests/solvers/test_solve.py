@@ -4,11 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from solvers.twins import all_labellings, plain_energy, random_cube, random_prior, single_changes
 
 from pyfoe import ColorCube, FoEPrior, InputError, NotFittedError, kernels
 from pyfoe.base.threads import use_threads
 from pyfoe.solvers import SOLVERS, energy, solve
-from solvers.twins import all_labellings, plain_energy, random_cube, random_prior, single_changes
 
 SEARCHES = [name for name in SOLVERS if name != "none"]
 PRIOR, WEIGHT = random_prior(), 0.3
