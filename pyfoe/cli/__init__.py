@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from pyfoe import __version__
-from pyfoe.cli.problems import EXPECTED_ERRORS, describe, plain_warnings
+from pyfoe.cli.problems import EXPECTED_ERRORS, describe, plain_warnings, printable
 
 COMMANDS = {
     "demo": "render a new view of a built-in scene, beside the truth",
@@ -41,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except EXPECTED_ERRORS as error:
-        print(f"pyfoe: error: {describe(error)}", file=sys.stderr)
+        print(f"pyfoe: error: {printable(describe(error))}", file=sys.stderr)
         return 1
     return 0
 

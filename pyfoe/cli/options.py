@@ -35,14 +35,14 @@ def _check_range(value: float, low: float, high: float) -> None:
         raise argparse.ArgumentTypeError(f"must be {span}, not {value}")
 
 
-def add_threads(parser: argparse.ArgumentParser) -> None:
+def add_threads(parser: argparse._ActionsContainer) -> None:
     """``--threads``, which `main` applies to the whole command."""
     parser.add_argument(
         "--threads", type=whole_number(), metavar="N", help="threads to use (default: one per core)"
     )
 
 
-def add_seed(parser: argparse.ArgumentParser) -> None:
+def add_seed(parser: argparse._ActionsContainer) -> None:
     """``--seed``, for an estimator's ``random_state``."""
     parser.add_argument(
         "--seed", type=whole_number(0), default=0, metavar="N", help="random seed (default: 0)"

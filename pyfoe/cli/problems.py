@@ -24,8 +24,13 @@ def plain_warnings() -> Iterator[None]:
     """Inside the block, a warning shows its message without a line of source code."""
 
     def show(message: Warning | str, *_origin: object, **_more: object) -> None:
-        print(f"pyfoe: warning: {message}", file=sys.stderr)
+        print(f"pyfoe: warning: {printable(str(message))}", file=sys.stderr)
 
     with warnings.catch_warnings():
         warnings.showwarning = show
         yield
+
+
+def printable(text: str) -> str:
+    """Text from a file, with anything that a terminal would act on written as an escape."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
