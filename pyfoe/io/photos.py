@@ -1,18 +1,16 @@
 """Photographs that stay on disk until they are needed, and then in a cache of bounded size."""
 
 import hashlib
-import os
-import threading
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from cachetools import LRUCache
 from PIL import Image
 
 from pyfoe.base.arrays import Mask, as_intensities
 from pyfoe.base.errors import InputError
+from pyfoe.base.memory import MemoryCache
 from pyfoe.io.images import open_image, read_picture
 from pyfoe.scene.photo import WHITE, Color, Layers, Photo, Pixels, as_rgb, over_background
 
@@ -21,24 +19,7 @@ CACHE_BYTES = 192 * 2**20
 Size = tuple[int, int]
 Stamp = tuple[int, ...]
 
-
-class _Cache:
-    """The photographs that this process decoded last, shared by all scenes."""
-
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self.lock = threading.Lock()
-        self.layers: LRUCache[object, Layers] = LRUCache(CACHE_BYTES, _bytes_held)
-
-
-def _bytes_held(layers: Layers) -> int:
-    return min(CACHE_BYTES, sum(layer.nbytes for layer in layers if layer is not None))
-
-
-_cache = _Cache()
-os.register_at_fork(after_in_child=_cache.reset)
+_cache = MemoryCache(CACHE_BYTES, lambda layers: sum(x.nbytes for x in layers if x is not None))
 
 
 @dataclass(frozen=True)
@@ -71,13 +52,7 @@ class FilePhoto(Photo):
 
     def layers(self) -> Layers:
         key = (self, *map(_stamp, self.files))
-        with _cache.lock:
-            layers = _cache.layers.get(key)
-        if layers is None:
-            layers = self._decode().frozen()
-            with _cache.lock:
-                _cache.layers[key] = layers
-        return layers
+        return _cache.get(key, lambda: self._decode().frozen())
 
     def digest(self) -> bytes:
         contents = [_file_digest(path, _stamp(path)) for path in self.files]

@@ -10,8 +10,10 @@ from scipy.linalg import rq
 from pyfoe.base.arrays import Doubles
 from pyfoe.base.errors import InputError
 from pyfoe.scene.camera import Camera, finite_array
-from pyfoe.scene.matching import Layout, Thumbnail, match_view
+from pyfoe.scene.layout import Layout
+from pyfoe.scene.matching import match_view
 from pyfoe.scene.photo import Photo
+from pyfoe.scene.thumbnail import Thumbnail
 
 # Negates the world's z axis.
 MIRROR = np.diag([1.0, 1.0, -1.0, 1.0])
