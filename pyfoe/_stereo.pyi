@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pyfoe.base.arrays import Bytes, Floats
+from pyfoe.base.arrays import Bytes, Floats, Ints
 
 _Words = NDArray[np.uint32]
 _Shorts = NDArray[np.int16]
@@ -9,6 +9,7 @@ _Shorts = NDArray[np.int16]
 VECTOR_WIDTH: int
 MAX_VIEWS: int
 MAX_LAYERS: int
+MATCH_TILE: int
 MISMATCH: int
 N_LAYER_MEASURES: int
 N_PHOTO_MEASURES: int
@@ -23,9 +24,9 @@ def match(
     depth_maps: list[Floats],
     placements: Floats,
     inverse_depths: Floats,
+    windows: Ints,
     costs: _Shorts,
-    start: int,
-    stop: int,
+    band: int,
 ) -> None: ...
 def cross_check(
     inverse_depth: Floats,

@@ -138,8 +138,8 @@ class Sources:
         rough = thread_map(self._rough_view, photos)
         span = stereo.confirmed_span(rough[0], rough[1:], expected)
         views = thread_map(self._view, photos)
-        others = [view._replace(depth=r.depth) for view, r in zip(views, rough, strict=True)][1:]
-        return self._on_surfaces(index, camera, stereo.fine_depth(views[0], others, span))
+        view, *others = (v._replace(depth=r.depth) for v, r in zip(views, rough, strict=True))
+        return self._on_surfaces(index, camera, stereo.fine_depth(view, others, span))
 
     def _on_surfaces(self, index: int, camera: Camera, depth: DepthMap) -> DepthMap:
         """Clear the depth of transparent and masked pixels."""

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pyfoe import kernels
-from pyfoe.base.arrays import Bytes, Floats
-from pyfoe.base.threads import for_rows
+from pyfoe.base.arrays import Bytes, Floats, Ints
+from pyfoe.base.threads import thread_map
 from pyfoe.candidates.geometry import focal_length, from_indices, scaled
 from pyfoe.candidates.placement import DepthMap, Placed, kernel_arguments
 from pyfoe.candidates.planes import fill, median, smooth
@@ -23,6 +23,7 @@ MAX_PLANES = 256
 MAX_VOXELS = 48_000_000
 # As shares of a complete mismatch: the price of a step of one plane, and of a jump in a flat area.
 STEP_PENALTY, JUMP_PENALTY = 0.04, 0.45
+WINDOW_MARGIN = 10  # planes
 EDGE_CONTRAST = 13  # the change in grey level that halves the price of a jump
 A0,A1,B0,B1,FILL,DEN=15,2,6,2.5,0,1
 
@@ -92,15 +93,34 @@ def _sweep(view: MatchView, neighbors: Sequence[MatchView], span: Span) -> Depth
     height, width = view.camera.height, view.camera.width
     rate = _parallax_rate(view.camera, neighbors)
     wanted = min(DEN * rate * (span[1] - span[0]), MAX_PLANES, MAX_VOXELS / (height * width))
-    n_planes = PLANE_BLOCK * max(1, round(wanted / PLANE_BLOCK))
+    n_planes = PLANE_BLOCK * max(1, int(wanted / PLANE_BLOCK + 0.75))
     planes, spacing = np.linspace(*span, n_planes, retstep=True, dtype=np.float32)
     reference = np.pad(words(view.channels), 1, "edge")
     channels = reference.view(np.uint8).reshape(*reference.shape, 4)
     costs = np.empty((height, width, n_planes), np.int16)
-    arguments = reference, _strictness(channels[..., 3]), *_placed(view, neighbors), planes, costs
-    for_rows(kernels.stereo.match, height, *arguments)
+    windows = _windows(view, planes)
+    arguments = reference, _strictness(channels[..., 3]), *_placed(view, neighbors), planes, windows
+    thread_map(lambda band: kernels.stereo.match(*arguments, costs, band), range(len(windows)))
     best = _aggregate(costs, np.ascontiguousarray(channels[..., 1]))
     return DepthMap(planes[0] + median(best) * np.float32(spacing), max(float(spacing), 1 / rate))
+
+
+def _windows(view: MatchView, planes: Floats) -> Ints:
+    """The first and last plane to try in each tile: those near what the rough map shows there."""
+    tile = kernels.stereo.MATCH_TILE
+    rows, columns = -(-view.camera.height // tile), -(-view.camera.width // tile)
+    if view.depth is None:
+        return np.tile(np.array([0, len(planes)], np.int32), (rows, columns, 1))
+    rough = view.depth.inverse_depth
+    down, across = np.divide(rough.shape, (view.camera.height, view.camera.width))
+    windows = np.empty((rows, columns, 2), np.int32)
+    for row, column in np.ndindex(rows, columns):
+        top, left = max(0, int((row - 0.4) * tile * down)), max(0, int((column - 0.4) * tile * across))
+        near = rough[top : int((row + 1.4) * tile * down), left : int((column + 1.4) * tile * across)]
+        near = near[near > 0]
+        ends = np.searchsorted(planes, (near.min(), near.max())) if near.size else (len(planes), 0)
+        windows[row, column] = np.add(ends, (-WINDOW_MARGIN, WINDOW_MARGIN))
+    return windows
 
 
 def _strictness(detail: Bytes) -> Floats:

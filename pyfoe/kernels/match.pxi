@@ -2,10 +2,11 @@
 # its high-passed brightness, or 0 where the photo shows nothing.
 
 cdef enum:
-    TILE = 64  # columns whose sums stay in cache
+    TILE = 32  # the side of a square of pixels, whose sums stay in cache
+    BLOCK = 16  # depths are tried or left out in such blocks, in every build
     COST_UNIT = 256  # a complete mismatch
 
-MISMATCH = COST_UNIT
+MATCH_TILE, MISMATCH = TILE, COST_UNIT
 
 
 cdef struct Neighbor:
@@ -46,21 +47,35 @@ cdef inline void match_row(
     const Neighbor* neighbor, const uint32_t* reference, const float* strictness,
     Py_ssize_t left, Py_ssize_t y, Py_ssize_t columns, vfloat q, vfloat* across, vfloat* weights,
 ) noexcept nogil:
-    """Costs smoothed across one row, which lag by a pixel, and the weights of the neighbour."""
+    """Costs smoothed across one row, which lag by a pixel, and the weights of the neighbour.
+
+    Short loops let the processor overlap many pixels; one long loop takes twice the time.
+    """
     cdef Neighbor local = neighbor[0]  # a copy that no store can alias stays in registers
-    cdef vfloat cost, weight, gap, last = splat(0), before_last = splat(0)
-    cdef vint texel
+    cdef bint guided = local.depths.texels != NULL
+    cdef vint texels[TILE + 2]
+    cdef vint indices[TILE + 2]
+    cdef vfloat gaps[TILE + 2]
+    cdef vfloat cost, weight, last = splat(0), before_last = splat(0)
     cdef Point point
     cdef Py_ssize_t x
     for x in range(columns):
         point = project(local.placement.matrix, splat(left + x), splat(y), q)
-        texel = nearest(&local.colors, point.x, point.y)
-        cost = mismatch(texel, isplat(reference[x]), strictness + 2 * x)
-        weight = vselect(vless(splat(0), point.depth_ratio), vmin(byte(texel, 3), splat(1)), splat(0))
-        if local.depths.texels != NULL:
-            gap = clearance(&local.depths, &local.placement, point, q)
-            weight *= vclip(gap + splat(2), 0.15, 1)
-            cost = vmin(cost + splat(0.1) * vclip(vabs(gap) - splat(0.5), 0, 1), splat(1))
+        texels[x] = nearest_index(&local.colors, point.x, point.y)
+        texels[x] &= vless(splat(0), point.depth_ratio)
+        if guided:
+            indices[x] = map_index(&local.depths, &local.placement, point)
+            gaps[x] = q * point.depth_ratio
+    for x in range(columns):
+        texels[x] = vgather(local.colors.texels, texels[x])
+    for x in range(columns if guided else 0):
+        gaps[x] = clearance(&local.depths, &local.placement, indices[x], gaps[x])
+    for x in range(columns):
+        cost = mismatch(texels[x], isplat(reference[x]), strictness + 2 * x)
+        weight = vmin(byte(texels[x], 3), splat(1))
+        if guided:
+            weight *= vclip(gaps[x] + splat(2), 0.15, 1)
+            cost = vmin(cost + splat(0.1) * vclip(vabs(gaps[x]) - splat(0.5), 0, 1), splat(1))
         across[x], weights[x] = window(before_last, last, cost), weight
         before_last = last
         last = cost
@@ -71,23 +86,25 @@ def match(
     const float[:, :, ::1] strictness,  # IN (h + 2, w + 2, 2): cost per level of colour, of detail
     list textures, list depth_maps, const float[:, ::1] placements,  # IN, of the neighbours
     const float[::1] inverse_depths,  # IN, a multiple of 2 * VECTOR_WIDTH
+    const int[:, :, ::1] windows,  # IN (rows of tiles, tiles, 2): the first and last depth to try
     short[:, :, ::1] costs,  # OUT (h, w, depths), from 0 to MISMATCH
-    Py_ssize_t start, Py_ssize_t stop,
+    Py_ssize_t band,
 ):
-    """Rows start..stop of the costs over 3x3 windows.
+    """One row of tiles of the costs over 3x3 windows. Depths that are not tried cost the most.
 
     Given depth maps, a neighbour counts for little where its own surface hides the point, and adds
     a penalty unless its surface is at the point.
     """
     cdef Photos photos
     gather_photos(&photos, textures, depth_maps, placements)
-    cdef Py_ssize_t width = costs.shape[1], rows = stop - start
+    cdef Py_ssize_t width = costs.shape[1], start = band * TILE
+    cdef Py_ssize_t rows = min(<Py_ssize_t> TILE, costs.shape[0] - start)
     cdef float[:, :, ::1] ring = aligned((2 * 3, TILE + 2, LANES))  # the last three rows
     cdef float[:, :, ::1] sums = aligned((rows, 2 * TILE, LANES))  # of likeness, and of weight
     cdef vfloat* across[3]
     cdef vfloat* weights[3]
     cdef vfloat* total
-    cdef Py_ssize_t tile, left, columns, chunk, view, y, x
+    cdef Py_ssize_t tile, left, columns, chunk, first, view, y, x
     cdef vfloat q, cost, weight
     cdef Neighbor neighbor
     for y in range(3):
@@ -97,6 +114,12 @@ def match(
             left = tile * TILE
             columns = min(<Py_ssize_t> TILE, width - left)
             for chunk in range(costs.shape[2] // LANES):
+                first = chunk * LANES // BLOCK * BLOCK
+                if first > windows[band, tile, 1] or first + BLOCK <= windows[band, tile, 0]:
+                    for y in range(rows):
+                        for x in range(columns):
+                            sstore_narrow(&costs[start + y, left + x, chunk * LANES], isplat(COST_UNIT))
+                    continue
                 q = vload(&inverse_depths[chunk * LANES])
                 for y in range(rows):
                     total = <vfloat*> &sums[y, 0, 0]
@@ -148,7 +171,7 @@ def cross_check(
                 q, count = vload(&inverse_depth[y, x]), splat(0)
                 for view in range(photos.count):
                     point = project(photos.placements[view].matrix, columns_from(x), splat(y), q)
-                    gap = clearance(&photos.depths[view], &photos.placements[view], point, q)
+                    gap = clearance_at(&photos, view, point, q)
                     shown = vmin(byte(nearest(&photos.colors[view], point.x, point.y), 3), splat(1))
                     count += vselect(vless(vabs(gap), splat(1)), shown, splat(0))
                 vstore(&support[y, x], count)

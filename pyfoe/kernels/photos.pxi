@@ -30,13 +30,26 @@ cdef void gather_photos(
         memcpy(&photos.placements[view], &placements[view, 0], sizeof(Placement))
 
 
-cdef inline vfloat clearance(
-    const Texture* depths, const Placement* placement, Point point, vfloat q
+cdef inline vint map_index(
+    const Texture* depths, const Placement* placement, Point point
 ) noexcept nogil:
-    """How many steps a point lies in front of the photo's own surface."""
-    cdef vfloat surface = vfrombits(nearest(
+    return nearest_index(
         depths,
         point.x * splat(placement.to_map[0]) + splat(placement.to_map[1]),
         point.y * splat(placement.to_map[2]) + splat(placement.to_map[3]),
-    ))
-    return (q * point.depth_ratio - surface) * splat(placement.steps)
+    )
+
+
+cdef inline vfloat clearance(
+    const Texture* depths, const Placement* placement, vint index, vfloat q_in_photo
+) noexcept nogil:
+    """How many steps a point lies in front of the photo's own surface."""
+    return (q_in_photo - vfrombits(vgather(depths.texels, index))) * splat(placement.steps)
+
+
+cdef inline vfloat clearance_at(
+    const Photos* photos, Py_ssize_t view, Point point, vfloat q
+) noexcept nogil:
+    cdef const Placement* placement = &photos.placements[view]
+    cdef vint index = map_index(&photos.depths[view], placement, point)
+    return clearance(&photos.depths[view], placement, index, q * point.depth_ratio)

@@ -36,11 +36,15 @@ cdef inline Point project(const float* m, vfloat x, vfloat y, vfloat q) noexcept
     )
 
 
-cdef inline vint nearest(const Texture* texture, vfloat x, vfloat y) noexcept nogil:
-    """The nearest texel; outside the texture, one on its rim."""
+cdef inline vint nearest_index(const Texture* texture, vfloat x, vfloat y) noexcept nogil:
+    """Of the nearest texel; outside the texture, of one on its rim."""
     cdef vint column = vtruncate(vclip(x + splat(0.5), 0, texture.width - 1))
     cdef vint row = vtruncate(vclip(y + splat(0.5), 0, texture.height - 1))
-    return vgather(texture.texels, row * isplat(texture.width) + column)
+    return row * isplat(texture.width) + column
+
+
+cdef inline vint nearest(const Texture* texture, vfloat x, vfloat y) noexcept nogil:
+    return vgather(texture.texels, nearest_index(texture, x, y))
 
 
 cdef inline vfloat byte(vint words, int index) noexcept nogil:

@@ -24,7 +24,7 @@ cdef inline Sight look(
     cdef const Placement* placement = &photos.placements[view]
     cdef Point point = project(placement.matrix, x + dx, y + dy, q)
     cdef Sample sample = bilinear(&photos.colors[view], point.x, point.y)
-    cdef vfloat gap = vclip(clearance(&photos.depths[view], placement, point, q), -99, 99)
+    cdef vfloat gap = vclip(clearance_at(photos, view, point, q), -99, 99)
     cdef vfloat closeness = splat(4) / (splat(4) + gap * gap)
     cdef Sight sight
     cdef int channel
