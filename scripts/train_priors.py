@@ -17,7 +17,8 @@ from PIL import Image
 import pyfoe
 from pyfoe.base.progress import show_progress
 from pyfoe.io.images import list_images, read_image
-from pyfoe.prior.model import WEIGHTS
+from pyfoe.prior import FoEPrior, UnrolledPrior
+from pyfoe.prior.base import WEIGHTS
 
 SCENES = [
     "llff/fern", "llff/horns", "colmap/room", "colmap/ollie", "colmap/real_flower",
@@ -43,8 +44,10 @@ def color_images(data: Path) -> list[np.ndarray]:
 
 
 RECIPES = {
-    "grey": (pyfoe.FoEPrior(25, fit_biases=False), grey_images),
-    "color": (pyfoe.FoEPrior(30, fit_biases=False), color_images),
+    "grey": (FoEPrior(25, fit_biases=False), grey_images),
+    "color": (FoEPrior(30, fit_biases=False), color_images),
+    "grey_unrolled": (UnrolledPrior(25, 7, 8, max_iter=5000, n_crops=24000), grey_images),
+    "color_unrolled": (UnrolledPrior(40, 5, 6, max_iter=3500), color_images),
 }
 
 

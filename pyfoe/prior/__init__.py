@@ -1,5 +1,14 @@
 """Image priors: the Field of Experts, and the ways to learn, sample and store it."""
 
-from pyfoe.prior.model import PAPER_SCHEDULE, FoEPrior, shipped
+from pyfoe.prior.files import load_prior, shipped, shipped_unrolled
+from pyfoe.prior.model import PAPER_SCHEDULE, FoEPrior
+from pyfoe.prior.unrolled import UnrolledPrior
 
-__all__ = ["PAPER_SCHEDULE", "FoEPrior", "shipped"]
+__all__ = [
+    "PAPER_SCHEDULE",
+    "FoEPrior",
+    "UnrolledPrior",
+    "load_prior",
+    "shipped",
+    "shipped_unrolled",
+]

@@ -11,6 +11,7 @@ from pyfoe.base.arrays import Doubles, Floats, as_image
 from pyfoe.base.errors import InputError
 from pyfoe.base.progress import track
 
+GROUP = 16  # crops in one thread's share of a batch
 MAX_CHANNELS = 4
 MAX_VALUE = 1e6  # far past any exposure, and far below where squared responses overflow
 _MAX_CROP_VALUES = 2**29  # 2 GB
@@ -83,6 +84,13 @@ def _room_for_crops(count: int, size: int, channels: int) -> Floats:
             f"{count} crops of {size}x{size} would take over 2 GB; lower n_crops or crop_size"
         )
     return np.empty((count, size, size, channels), np.float32)
+
+
+def interior_weights(crop_shape: tuple[int, ...], margin: int) -> Floats:
+    """Weights that average over a group of crops, except within `margin` of their borders."""
+    weights = np.zeros((GROUP, *crop_shape), np.float32)
+    weights[:, margin : crop_shape[0] - margin, margin : crop_shape[1] - margin] = 1
+    return weights / weights.sum()
 
 
 class PatchStatistics(NamedTuple):

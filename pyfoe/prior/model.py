@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
@@ -12,23 +11,19 @@ from numpy.typing import ArrayLike
 
 from pyfoe.base.arrays import Bytes, Floats, as_intensities
 from pyfoe.base.errors import InputError
-from pyfoe.base.estimator import Estimator, Seed, check_count, check_number, generator
+from pyfoe.base.estimator import Seed, check_count, check_number, generator
 from pyfoe.base.progress import track
-from pyfoe.base.storage import PathLike, load_archive, save_archive
+from pyfoe.base.storage import PathLike
 from pyfoe.base.threads import use_threads
 from pyfoe.kernels.experts import Experts, Field
 from pyfoe.kernels.layouts import Planar
 from pyfoe.prior import ceres
+from pyfoe.prior.base import MAX_COUNT, LearnedPrior, as_parameter, check_filter_shape
 from pyfoe.prior.contrastive import contrastive_divergence
 from pyfoe.prior.crops import MAX_CHANNELS, MAX_VALUE, bounded_image, cut_crops
 from pyfoe.prior.hmc import hmc_step, safe_leap_size
 from pyfoe.prior.picture import filter_sheet
 from pyfoe.prior.score_matching import ScoreLoss, score_matching
-
-MAX_EXPERTS = 1024
-MAX_PATCH_SIZE = 21
-MAX_UPDATES = 10**7
-WEIGHTS = Path(__file__).parent / "weights"
 
 PAPER_SCHEDULE: Mapping[str, Any] = MappingProxyType(
     {
@@ -41,13 +36,10 @@ PAPER_SCHEDULE: Mapping[str, Any] = MappingProxyType(
 )
 """``FoEPrior(**PAPER_SCHEDULE)`` learns as section 2.3.1 of the paper does."""
 
-_KIND, _VERSION = "prior", 1
-_CURVE = np.dtype([("update", int), ("seconds", float), ("loss", float), ("acceptance", float)])
-_CURVE_POINTS = 20
 _CHECK_CROPS = 512
 
 
-class FoEPrior(Estimator):
+class FoEPrior(LearnedPrior):
     """A Field of Experts: a prior on images, of energy (equation 4 of the paper)
 
         E = sum over patches x and experts i of alpha_i log(1 + (J_i . x + b_i)^2 / 2).
@@ -93,10 +85,8 @@ class FoEPrior(Estimator):
         trained on) and, for "cd", the mean `acceptance` since the record before.
     """
 
-    filters_: Floats
     biases_: Floats
     alphas_: Floats
-    learning_curve_: np.ndarray
 
     def __init__(
         self,
@@ -136,15 +126,14 @@ class FoEPrior(Estimator):
         cls, filters: ArrayLike, biases: ArrayLike | None, alphas: ArrayLike
     ) -> "FoEPrior":
         """A fitted prior with these parameters. Grey filters may be (n, m, m); None is no bias."""
-        filters = _parameter(filters, "filters")
+        filters = as_parameter(filters, "filters")
         filters = filters[..., None] if filters.ndim == 3 else filters
-        if filters.ndim != 4 or filters.shape[1] != filters.shape[2]:
+        if filters.ndim != 4:
             raise InputError(f"filters have shape {filters.shape}; expected (n, m, m, channels)")
         prior = cls(*filters.shape[:2])
-        prior._check_size()
-        check_count("the number of channels", filters.shape[3], 1, MAX_CHANNELS)
-        biases = _parameter(np.zeros(len(filters)) if biases is None else biases, "biases")
-        alphas = _parameter(alphas, "alphas")
+        check_filter_shape(*filters.shape)
+        biases = as_parameter(np.zeros(len(filters)) if biases is None else biases, "biases")
+        alphas = as_parameter(alphas, "alphas")
         if not biases.shape == alphas.shape == (len(filters),):
             raise InputError(
                 f"biases and alphas have shapes {biases.shape} and {alphas.shape}; "
@@ -170,24 +159,16 @@ class FoEPrior(Estimator):
             crops = self._cut_crops(images, self.n_crops + _CHECK_CROPS, rng)
             crops, check_crops = crops[: self.n_crops], crops[self.n_crops :]
             loss = ScoreLoss(crops.shape[1:], self.patch_size, self.noise)
-            recorded = set(np.linspace(0, self.max_iter, _CURVE_POINTS + 1).astype(int))
-            curve, rates = [], []
-            updates = track(self._updates(crops, rng), "learning", self.max_iter + 1)
-            for update, (experts, acceptance) in enumerate(updates):
-                rates.append(acceptance)
-                if update in recorded:
-                    seconds = time.perf_counter() - started
-                    curve.append((update, seconds, loss(experts, check_crops, 0), np.mean(rates)))
-                    rates.clear()
+            updates = self._updates(crops, rng)
+            experts = self._follow(updates, lambda each: loss(each, check_crops, 0), started)
         self.filters_, self.biases_, self.alphas_ = *experts[:2], experts.shapes[:, 0]
-        self.learning_curve_ = np.array(curve, _CURVE)
         return self
 
     def score(self, images: Iterable[ArrayLike], y: None = None) -> float:
         """Minus the score matching loss at `noise`: -1 with no prior, higher for a better one."""
         experts = self.experts
         crops = self._cut_crops(images, 4 * _CHECK_CROPS, generator(0))
-        self._check_channels(crops.shape[3])
+        self.check_channels(crops.shape[3])
         with use_threads(self.n_threads):
             return -ScoreLoss(crops.shape[1:], self.patch_size, self.noise)(experts, crops, 0)
 
@@ -242,7 +223,7 @@ class FoEPrior(Estimator):
         """
         experts = self.experts
         check_count("n_steps", n_steps, 0)
-        check_count("n_leaps", n_leaps, 1, MAX_UPDATES)
+        check_count("n_leaps", n_leaps, 1, MAX_COUNT)
         rng = generator(random_state)
         stack = self._stack(images)
         if leap_size is None:
@@ -261,48 +242,37 @@ class FoEPrior(Estimator):
 
     def save(self, path: PathLike) -> None:
         """Write the prior: in Ceres Solver's format if the name ends in .foe, else as an .npz."""
-        self._require_fit()
         if ceres.is_foe(path):
             ceres.write_foe(path, self.experts)
-            return
-        arrays = {name[:-1]: value for name, value in vars(self).items() if name.endswith("_")}
-        save_archive(path, _KIND, _VERSION, {"settings": storable_settings(self)}, arrays)
+        else:
+            super().save(path)
 
     @classmethod
     def load(cls, path: PathLike) -> "FoEPrior":
         """Read a file written by `save`, or a Ceres Solver .foe file."""
-        if ceres.is_foe(path):
-            header: dict[str, Any] = {"settings": {"fit_biases": False}}
-            filters, alphas = ceres.read_foe(path)
-            arrays = {"filters": filters, "biases": np.zeros(len(alphas)), "alphas": alphas}
-        else:
-            header, arrays = load_archive(path, _KIND, _VERSION)
+        if not ceres.is_foe(path):
+            return super().load(path)
+        filters, alphas = ceres.read_foe(path)
         try:
-            prior = cls.from_arrays(arrays["filters"], arrays["biases"], arrays["alphas"])
-            prior.set_params(**header["settings"])
-        except (InputError, KeyError, TypeError) as error:
-            raise InputError(f"{path} holds a damaged prior ({error}); save it again") from error
-        if isinstance(prior.batch_size, list):
-            prior.batch_size = tuple(prior.batch_size)
-        if "learning_curve" in arrays:
-            prior.learning_curve_ = arrays["learning_curve"]
-        return prior
+            return cls.from_arrays(filters, None, alphas).set_params(fit_biases=False)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
 
-    def _check_size(self) -> None:
-        check_count("n_experts", self.n_experts, 1, MAX_EXPERTS)
-        check_count("patch_size", self.patch_size, 1, MAX_PATCH_SIZE)
+    @classmethod
+    def _restore(cls, arrays: Mapping[str, np.ndarray]) -> "FoEPrior":
+        return cls.from_arrays(arrays["filters"], arrays["biases"], arrays["alphas"])
 
     def _check_settings(self) -> None:
-        self._check_size()
+        check_filter_shape(self.n_experts, self.patch_size, self.patch_size)
         if self.model not in ("foe", "poe"):
             raise InputError(f"model must be 'foe' or 'poe', not {self.model!r}")
         if self.method not in ("score", "cd"):
             raise InputError(f"method must be 'score' or 'cd', not {self.method!r}")
         if self.patch_size == 1 and not self.fit_biases:
             raise InputError("a filter of one pixel cannot ignore brightness; set fit_biases=True")
-        check_count("max_iter", self.max_iter, 0, MAX_UPDATES)
-        check_count("n_crops", self.n_crops, 1, MAX_UPDATES)
-        check_count("n_leaps", self.n_leaps, 1, MAX_UPDATES)
+        check_count("max_iter", self.max_iter, 0, MAX_COUNT)
+        check_count("n_crops", self.n_crops, 1, MAX_COUNT)
+        check_count("n_leaps", self.n_leaps, 1, MAX_COUNT)
         check_number("noise", self.noise, 1e-4, MAX_VALUE)
         check_number("max_change", self.max_change, 0, 1)
         self._batch_sizes()
@@ -336,17 +306,10 @@ class FoEPrior(Estimator):
             *schedule, **form, n_leaps=self.n_leaps, max_change=self.max_change
         )
 
-    def _check_channels(self, channels: int) -> None:
-        if channels != self.filters_.shape[3]:
-            raise InputError(
-                f"the image has {channels} channel(s) and the prior is for "
-                f"{self.filters_.shape[3]}; convert the image, or use a prior of its kind"
-            )
-
     def _field_for(self, image: ArrayLike) -> tuple[Floats, Field | None]:
         """The checked image, and its field unless it is smaller than a patch."""
         experts, pixels = self.experts, bounded_image(image)
-        self._check_channels(pixels.shape[2])
+        self.check_channels(pixels.shape[2])
         side = self.filters_.shape[1]
         if min(pixels.shape[:2]) < side:
             return pixels, None
@@ -366,32 +329,5 @@ class FoEPrior(Estimator):
                 f"images have shape {np.shape(images)}; "
                 f"expected (n, height, width, {channels}), at least {side}x{side} each"
             )
-        self._check_channels(stack.shape[3])
+        self.check_channels(stack.shape[3])
         return stack
-
-
-def storable_settings(estimator: Estimator) -> dict[str, Any]:
-    """The settings, without the thread count and any random generator: those suit one run only."""
-    return {
-        name: value
-        for name, value in estimator.get_params().items()
-        if name != "n_threads"
-        and not isinstance(value, np.random.Generator | np.random.RandomState)
-    }
-
-
-def _parameter(values: ArrayLike, name: str) -> Floats:
-    try:
-        array = np.array(values, np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be an array of numbers") from error
-    if not (np.abs(array) <= MAX_VALUE).all():
-        raise InputError(f"{name} must be finite, and at most {MAX_VALUE:g} in size")
-    return np.ascontiguousarray(array, np.float32)
-
-
-def shipped(channels: int = 3) -> FoEPrior:
-    """The ready-made 5x5 prior for grey (1) or colour (3) images."""
-    if channels not in (1, 3):
-        raise InputError(f"no prior is shipped for {channels} channels; fit a FoEPrior of your own")
-    return FoEPrior.load(WEIGHTS / ("grey.npz" if channels == 1 else "color.npz"))

@@ -14,9 +14,8 @@ from pyfoe.base.threads import thread_map
 from pyfoe.kernels.experts import Experts, Field
 from pyfoe.kernels.layouts import Interleaved
 from pyfoe.prior.adam import Adam
-from pyfoe.prior.crops import patch_statistics
+from pyfoe.prior.crops import GROUP, interior_weights, patch_statistics
 
-GROUP = 16  # crops in one thread's share of a batch
 _RATES = (0.03, 0.02, 0.03)  # for whitened filters, biases and log alphas
 
 
@@ -27,11 +26,8 @@ class ScoreLoss:
         self._noise = noise
         self._layout = Interleaved((GROUP, *crop_shape), patch_size)
         # Near a crop's border some of a pixel's patches are missing, unless the crop is one patch.
-        side = crop_shape[0]
-        margin = 0 if side == patch_size else patch_size - 1
-        scored = np.zeros((GROUP, *crop_shape), np.float32)
-        scored[:, margin : side - margin, margin : side - margin] = 1
-        self._weights = self._layout.pack(scored / scored.sum())
+        margin = 0 if crop_shape[0] == patch_size else patch_size - 1
+        self._weights = self._layout.pack(interior_weights(crop_shape, margin))
 
     def __call__(self, experts: Experts, crops: Floats, seed: int) -> float:
         """The loss on as many whole groups as there are in `crops`."""
