@@ -17,6 +17,7 @@ from pyfoe.cli.problems import EXPECTED_ERRORS, describe, plain_warnings, printa
 
 COMMANDS = {
     "demo": "render a new view of a built-in scene, beside the truth",
+    "poses": "make a scene from bare photos or a video",
     "inspect": "describe a scene and check its cameras",
     "render": "render new views of a scene, as pictures or a video",
     "view": "walk around a scene in the browser",

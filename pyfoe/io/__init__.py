@@ -11,6 +11,7 @@ from pyfoe.io.images import (
 )
 from pyfoe.io.loading import load_cameras, load_scene
 from pyfoe.io.photos import resample
+from pyfoe.io.writing import write_colmap, write_scene, write_transforms
 
 __all__ = [
     "Picture",
@@ -22,5 +23,8 @@ __all__ = [
     "read_image",
     "read_picture",
     "resample",
+    "write_colmap",
     "write_image",
+    "write_scene",
+    "write_transforms",
 ]

@@ -2,6 +2,7 @@
 
 import io
 import os
+import posixpath
 import struct
 import sys
 import zlib
@@ -25,6 +26,7 @@ FORMATS = {
     ".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".tif": "TIFF", ".tiff": "TIFF", ".ppm": "PPM",
     ".pgm": "PPM", ".pnm": "PPM", ".bmp": "BMP", ".webp": "WEBP",
 }  # fmt: skip
+OTHER_SUFFIXES = (".heic", ".heif", ".avif", ".exr", ".dng")  # of pictures that are not read
 _READABLE = [*dict.fromkeys(FORMATS.values()), "GIF"]
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error, zlib.error)
 # For each EXIF orientation: whether to mirror the stored pixels, then how many quarter turns
@@ -55,6 +57,12 @@ class Picture:
 def is_visible(name: str) -> bool:
     """Whether a file or folder is the user's, not a hidden one or an archiver's."""
     return not name.startswith(".") and name not in ("__MACOSX", "@eaDir")
+
+
+def without_picture_suffix(name: str) -> str:
+    """The name less its suffix, unless that is only part of it, as in "house.003"."""
+    stem, suffix = posixpath.splitext(name)
+    return stem if suffix.lower() in (*FORMATS, *OTHER_SUFFIXES) else name
 
 
 def list_images(folder: PathLike, *, recursive: bool = False) -> list[Path]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pyfoe.base.errors import InputError
 from pyfoe.io.formats.capture import Capture, Shot
-from pyfoe.io.images import FORMATS, list_images
+from pyfoe.io.images import list_images, without_picture_suffix
 from pyfoe.io.photos import MaskFile
 
 _REDUCED = re.compile(r"(.*)_(\d+|\d+x\d+)")
@@ -24,8 +24,7 @@ class NoPhotosError(InputError):
 
 def _loosely(name: str) -> str:
     """What is left of a name after other systems and converters have respelled it."""
-    stem, suffix = posixpath.splitext(name)
-    stem = stem if suffix.lower() in (*FORMATS, ".heic", ".exr", ".dng") else name
+    stem = without_picture_suffix(name)
     return unicodedata.normalize("NFC", stem).casefold().replace(" ", "_")
 
 

@@ -33,9 +33,10 @@ def choose_copy(
     large_enough = [side for side in sides if side >= wanted * (1 - _ROUNDING) - 1]
     if not large_enough:
         largest = sides.index(max(sides))
+        width, height = sizes[largest]
         raise InputError(
-            f"the cameras were calibrated at {camera.width}x{camera.height}, but the largest photos, "
-            f"in {copies[largest].folder.path}, are {sizes[largest][0]}x{sizes[largest][1]}; "
+            f"the cameras were calibrated at {camera.width}x{camera.height}, but the largest "
+            f"photos, in {copies[largest].folder.path}, are {width}x{height}; "
             f"use a downscale of {full / max(sides):.3g} or more, or leave it out"
         )
     return copies[sides.index(min(large_enough))], downscale

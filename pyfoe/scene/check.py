@@ -47,6 +47,21 @@ class PoseReport:
     problem: str | None = None  # the likely cause of a disagreement, and the way out
     doubtful: tuple[int, ...] = ()  # the odd view that contradicts the rest, for no known reason
 
+    def enforce(self, scene: Scene) -> None:
+        """Raise the problem, and warn of doubtful views."""
+        if self.problem:
+            where = f" in {scene.source.files[0]}" if scene.source.files else ""
+            raise InputError(
+                f"the photos do not agree with the poses{where}. Likely cause: {self.problem}"
+            )
+        if self.doubtful:
+            names = ", ".join(scene.names[view] for view in self.doubtful)
+            warnings.warn(
+                f"the pose of {names} disagrees with the other photos; leave it out if nearby "
+                "views are smeared",
+                stacklevel=3,
+            )
+
 
 def check_poses(scene: Scene, *, thorough: bool = False) -> PoseReport:
     """Raise an InputError that names the likely cause if the photos disagree with the poses.
@@ -54,18 +69,7 @@ def check_poses(scene: Scene, *, thorough: bool = False) -> PoseReport:
     A large capture is sampled, unless `thorough` is set.
     """
     report = assess_poses(scene, thorough=thorough)
-    if report.problem:
-        where = f" in {scene.source.files[0]}" if scene.source.files else ""
-        raise InputError(
-            f"the photos do not agree with the poses{where}. Likely cause: {report.problem}"
-        )
-    if report.doubtful:
-        names = ", ".join(scene.names[view] for view in report.doubtful)
-        warnings.warn(
-            f"the pose of {names} disagrees with the other photos; leave it out if nearby views "
-            "are smeared",
-            stacklevel=2,
-        )
+    report.enforce(scene)
     return report
 
 
@@ -233,7 +237,7 @@ class _Inquiry:
         return tiny @ tiny.T
 
     def tracks(self, view: int) -> dict[int, tuple[Doubles, Doubles]]:
-        """A view's matches, found without poses, in its partners and in photos that look like it."""
+        """A view's matches, found without poses, in its partners and its look-alikes."""
         if view not in self._tracks:
             place = self.views.index(view)
             nearby = self.layout.partners(place)[:2]

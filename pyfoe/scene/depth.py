@@ -72,10 +72,14 @@ class DepthRanges:
             return _range_around(distances, weights, 3 * _MARGIN)
         return self._from_layout(camera)
 
-    def _points_near(self, views: list[int], weights: Doubles) -> tuple[Doubles, Doubles]:
+    def vouched_for(self, views: list[int]) -> list[Doubles]:
+        """The surface points of each of these views."""
         missing = [view for view in views if view not in self._vouched]
         self._vouched.update(zip(missing, thread_map(self._points_of, missing), strict=True))
-        points = [self._vouched[view] for view in views]
+        return [self._vouched[view] for view in views]
+
+    def _points_near(self, views: list[int], weights: Doubles) -> tuple[Doubles, Doubles]:
+        points = self.vouched_for(views)
         return np.concatenate(points), np.repeat(weights, list(map(len, points)))
 
     def _points_of(self, view: int) -> Doubles:

@@ -62,7 +62,7 @@ def world_is_mirrored(
 
 
 def warn_if_projective(cameras: Sequence[Camera]) -> None:
-    """A projective reconstruction reprojects correctly, but its K and its distances mean nothing."""
+    """A projective reconstruction reprojects correctly, but its K and distances mean nothing."""
     skew = max(abs(camera.K[0, 1]) / camera.K[0, 0] for camera in cameras)
     stretch = max(abs(np.log(camera.K[0, 0] / camera.K[1, 1])) for camera in cameras)
     if skew > 0.05 or stretch > 0.4:

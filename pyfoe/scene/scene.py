@@ -3,7 +3,7 @@
 import hashlib
 import json
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
@@ -216,6 +216,10 @@ class Scene:
     def depth_range(self, camera: Camera) -> tuple[float, float]:
         """The nearest and farthest depth along z at which any camera should look for surfaces."""
         return self._depths.of(camera)
+
+    def surface_points(self, views: Iterable[int]) -> Doubles:
+        """World points (n, 3) that these views see: sparse points, or else matched ones."""
+        return np.concatenate(self._depths.vouched_for(list(views)))
 
     def split(self, hold_out: int = 8) -> tuple["Scene", "Scene"]:
         """The views to render from and those to test on.

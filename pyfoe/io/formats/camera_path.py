@@ -30,10 +30,11 @@ def read(path: Path, document: dict[str, Any], applied_transform: Doubles | None
         if kind not in ("perspective", "fisheye"):
             raise unsupported(kind)
     files, scale, trained_from_world = [path], 1.0, np.eye(4)
-    if (dataparser := path.with_name(DATAPARSER_FILE)).is_file():
+    in_scene = document.get("coordinates") == "scene"  # as pyfoe writes it
+    if not in_scene and (dataparser := path.with_name(DATAPARSER_FILE)).is_file():
         files.append(dataparser)
         scale, trained_from_world = _training_frame(dataparser, applied_transform)
-    elif document.get("keyframes"):
+    elif not in_scene and document.get("keyframes"):
         warnings.warn(
             f"{path} is taken to be in the scene's coordinates; if nerfstudio's viewer made it, "
             f"copy the run's {DATAPARSER_FILE} beside it",

@@ -42,7 +42,7 @@ class Canvas:
         return stretch(total, self.shape) * np.float32(np.sqrt(1 - falloff**2))
 
     def courses(self, length: float, height: float) -> tuple[Floats, Floats]:
-        """Staggered rows of blocks: a random number per block, and how far inside it each texel is."""
+        """Staggered rows of blocks: a random number for each, and how far inside a texel is."""
         row, down = np.divmod(self.y, np.float32(height))
         shift = self.rng(0).random(256, np.float32)[row.astype(int) % 256]
         along = self.x / np.float32(length) + shift

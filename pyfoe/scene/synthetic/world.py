@@ -1,4 +1,4 @@
-"""A small ray caster. Light is painted into the textures, so surfaces look the same from anywhere."""
+"""A small ray caster. Light is painted into the textures, so it is the same from anywhere."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
