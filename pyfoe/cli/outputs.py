@@ -13,6 +13,8 @@ def check_outputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike | None]
     read = {_identity(path): path for path in inputs if path is not None and Path(path).exists()}
     folders = set()
     for path in map(Path, outputs):
+        if ".." in path.parts:  # it may lead through folders that do not exist yet
+            path = path.resolve()
         folders.add(path.parent)
         if path.is_dir():
             raise InputError(f"{path} is a folder, and a file is to be written; change -o")

@@ -17,7 +17,7 @@ Item = TypeVar("Item")
 Size = tuple[int, int]
 
 MAX_CAMERAS = 1000  # more than this many add nothing to the shape
-_DEPTH_SAMPLES = 5
+_DEPTH_SAMPLES = 3
 
 
 def evenly(items: Sequence[Item], count: int) -> list[Item]:
@@ -158,14 +158,27 @@ class Capture:
         typical = sorted(alike, key=lambda camera: camera.K[0, 0])[len(alike) // 2]
         return Camera(*size, typical.K, typical.cam_from_world)
 
+    def _gaps(self, cameras: Sequence[Camera]) -> Doubles:
+        """From each camera to each photo: about the angle between their views of the subject."""
+        centers = np.array([camera.center for camera in cameras])
+        forwards = np.array([camera.rotation[2] for camera in cameras])
+        moves = np.linalg.norm(centers[:, None] - self.centers, axis=2) / self.distance
+        return np.maximum(moves, np.arccos((forwards @ self.forwards.T).clip(-1, 1)))
+
+    def supports(self, cameras: Sequence[Camera]) -> bool:
+        """Whether these cameras are hardly farther from the photos than those are apart."""
+        spacing = np.median(np.sort(self._gaps(self.cameras))[:, :2].max(axis=1))
+        gap = np.quantile(self._gaps(cameras).min(axis=1), 0.9)
+        return bool(gap <= max(2 * spacing, np.radians(7)))
+
     def route(self) -> list[Camera]:
         """The cameras in the order of the walk, which is that of their names unless it leaps."""
         from scipy.sparse import csgraph  # slow to import, and needed by few paths
 
-        places = np.hstack([self.centers / self.distance, self.forwards])
-        gaps = np.linalg.norm(places[:, None] - places, axis=2) + 1e-6
-        tree = csgraph.minimum_spanning_tree(gaps)
-        if gaps.diagonal(1).sum() <= 2.5 * tree.sum():
+        gaps = self._gaps(self.cameras) + 1e-6
+        tree, steps = csgraph.minimum_spanning_tree(gaps), gaps.diagonal(1)
+        longest_step = max(np.radians(60), 2 * tree.max())
+        if steps.sum() <= 2.5 * tree.sum() and (steps <= longest_step).all():
             return self.cameras
         start = int(csgraph.dijkstra(tree, directed=False, indices=0).argmax())
         lengths, previous = csgraph.dijkstra(

@@ -35,11 +35,26 @@ def default_path(
 
 
 def default_kind(scene: Scene) -> str:
-    """A spiral if the photos face one way, an orbit if they surround a subject, else their walk."""
+    """A spiral in a sheet of photos that face one way, an orbit round a subject, else the walk.
+
+    A spiral or an orbit is passed over if it would stray from the photos.
+    """
     capture = Capture(scene)
-    if not capture.faces_focus:
-        return "stabilize"
-    return "spiral" if capture.spread < 30 else "orbit"
+    if capture.faces_focus:
+        ahead = unit(capture.forwards.mean(axis=0))
+        offsets = capture.centers - capture.centers.mean(axis=0)
+        advance = offsets @ ahead
+        sideways = offsets - np.outer(advance, ahead)
+        narrow, wide = np.linalg.eigvalsh(sideways.T @ sideways)[1:]
+        one_way = capture.spread < 30
+        suits = {
+            "spiral": one_way and narrow > 0.02 * wide and advance @ advance < wide,
+            "orbit": not one_way or advance @ advance < wide,
+        }
+        for kind in suits:
+            if suits[kind] and capture.supports(PATHS[kind](scene, 32)):
+                return kind
+    return "stabilize"
 
 
 def spiral(
