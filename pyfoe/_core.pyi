@@ -80,6 +80,7 @@ class Labeller:
         labels: Ints,
         image: Floats,
         active: Mask,
+        movable: Mask,
         filters: Floats,
         biases: Floats,
         alphas: Floats,

@@ -26,13 +26,14 @@ class ExpertField(Field):
                 f"{limits['patch_size']} pixels a side and {limits['channels']} channels"
             )
         super().__init__(cube, labels, weight, size)
-        filters, biases = prior.filters_ / math.sqrt(2), prior.biases_ / math.sqrt(2)
+        order = np.argsort(-prior.alphas_, kind="stable")  # heavy experts first rule labels out
+        filters, biases = prior.filters_[order] / math.sqrt(2), prior.biases_[order] / math.sqrt(2)
         reach = MAX_INTENSITY * np.abs(filters).reshape(n_experts, -1).sum(1) + np.abs(biases)
         if not reach.max() < MAX_RESPONSE:
             raise InputError("this prior's filters are too large for float32; learn it again")
         self._labeller = kernels.core.Labeller(
-            self.colors, self.costs, self.labels, self.image, self.active,
-            _as_lanes(filters), _as_lanes(biases), _as_lanes(prior.alphas_), weight,
+            self.colors, self.costs, self.labels, self.image, self.active, self.movable,
+            _as_lanes(filters), _as_lanes(biases), _as_lanes(prior.alphas_[order]), weight,
             int(PRODUCT_BITS / math.log2(2 + float(reach.max()) ** 2)),
         )  # fmt: skip
 

@@ -29,7 +29,8 @@ class Tile(NamedTuple):
 class Field(ABC):
     """The Markov random field of equation 1, at one labelling. Subclasses supply the prior.
 
-    `active` marks the pixels whose label may not be their best one. Past the `deadline`, a time on
+    `active` marks the pixels whose label may not be their best one, and `movable` those that may
+    be visited. Past the `deadline`, a time on
     `time.perf_counter`, pixels are no longer visited, but `energy` stays true.
     """
 
@@ -42,9 +43,10 @@ class Field(ABC):
         self.image = pixels[: labels.size * channels].reshape(height, width, channels)
         self.image[:] = select(self.colors, labels)
         self.active = np.ones((height, width), bool)
+        self.movable = np.ones((height, width), bool)
         self.patch_shape = (height - patch_size + 1, width - patch_size + 1)
         self.deadline = math.inf
-        self.evaluated = 0  # conditional energies so far
+        self.visited = 0  # pixels so far
         self.energy = math.nan
         self._tile_groups = _tile_groups(height, width, patch_size)
 
@@ -52,7 +54,7 @@ class Field(ABC):
     def _relax_tile(
         self, pending: Mask, temperature: float, key: int, max_sweeps: int, tile: Tile
     ) -> tuple[int, int, float]:
-        """Visit and clear the pending pixels. Returns labels changed and scored, energy change."""
+        """Visit and clear the pending pixels. Returns changes, visits and energy change."""
 
     @abstractmethod
     def _score_patches(self, wanted: Mask, energies: Floats, start: int, stop: int) -> None:
@@ -109,9 +111,9 @@ class Field(ABC):
         total = 0
         for group in self._tile_groups:
             tiles = [t for t in group if pending[t.top : t.bottom, t.left : t.right].any()]
-            for changed, evaluated, energy_change in thread_map(relax, tiles):
+            for changed, visited, energy_change in thread_map(relax, tiles):
                 total += changed
-                self.evaluated += evaluated
+                self.visited += visited
                 self.energy += energy_change
         return total
 

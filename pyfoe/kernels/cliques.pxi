@@ -1,0 +1,178 @@
+# The conditional energies of one pixel's labels under a Field of Experts (equations 6 and 7).
+#
+# Lanes are experts. Filters are scaled by 1 / sqrt(2), so an expert's energy is alpha log(1 + r^2).
+# Another colour at one pixel adds a rank-one term to the responses of the patches around it, and
+# their factors 1 + r^2 are multiplied, so that a label needs one logarithm for each expert.
+
+from libc.math cimport INFINITY, expf
+
+cdef extern from *:
+    # The return type of a function that must be compiled afresh for each call's constants.
+    ctypedef void specialized "__attribute__((always_inline)) void"
+
+cdef enum:
+    PATCH_GROUP = 8  # neighbouring patches whose responses are computed together
+    LABEL_GROUP = 4  # labels whose products stay in registers together
+    LARGEST_PATCH = 32
+    MOST_CHANNELS = 4
+    MOST_LABELS = 1024
+    MANTISSA = 0x7fffff
+    NEVER_DRAWN = 17  # temperatures above the best label: a chance below 2^-24
+
+LABELLING_LIMITS = {"patch_size": LARGEST_PATCH, "channels": MOST_CHANNELS}
+IMAGE_OVERRUN = PATCH_GROUP * MOST_CHANNELS  # floats that may be read past the picture's end
+
+
+cdef struct Box:
+    Py_ssize_t top, left, bottom, right
+
+
+cdef struct Cliques:  # the patches that hold one pixel
+    int rows, columns, count
+    float* responses  # of the first patch
+    const float* taps  # that pixel's (channels, experts) weights in the first patch
+    int response_offsets[LARGEST_PATCH * LARGEST_PATCH]  # from the first patch to each
+    int tap_offsets[LARGEST_PATCH * LARGEST_PATCH]
+
+
+cdef struct ResponseCache:
+    Box patches  # named by their top left pixels
+    Py_ssize_t groups  # in a row
+    float* responses  # (rows, groups * PATCH_GROUP, experts)
+    uint8_t* known  # (rows, groups)
+    Cliques cliques  # of the pixel visited last
+
+
+cdef struct Rivals:  # the labels that may yet replace a pixel's own
+    int count
+    int labels[MOST_LABELS]
+    float changes[MOST_LABELS]  # in energy; too low until every expert has been added
+    float shifts[MOST_LABELS * MOST_CHANNELS]  # in colour
+
+
+cdef struct Lanes:  # one vector of experts
+    Py_ssize_t first, n_experts
+    const float* weights  # their alphas times lambda
+    int safe_factors
+
+
+cdef struct Tally:
+    Py_ssize_t changed, visited
+    double energy_change
+
+
+cdef inline Box patches_over(
+    Box pixels, Py_ssize_t size, Py_ssize_t height, Py_ssize_t width
+) noexcept nogil:
+    """The patches that lie wholly inside the picture and hold any of these pixels."""
+    return Box(
+        max(pixels.top - size + 1, 0), max(pixels.left - size + 1, 0),
+        min(pixels.bottom, height - size + 1), min(pixels.right, width - size + 1),
+    )
+
+
+cdef inline Box clique_mates(
+    Py_ssize_t y, Py_ssize_t x, Py_ssize_t size, Py_ssize_t height, Py_ssize_t width
+) noexcept nogil:
+    """The pixels that share a patch with this one."""
+    return Box(
+        max(y - size + 1, 0), max(x - size + 1, 0), min(y + size, height), min(x + size, width)
+    )
+
+
+cdef inline float keyed_uniform(uint64_t key, uint64_t index) noexcept nogil:
+    """A number in [0, 1) from the SplitMix64 sequence, so that no order of visits matters."""
+    cdef uint64_t z = key + index * 0x9e3779b97f4a7c15ULL
+    z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9ULL
+    z = (z ^ (z >> 27)) * 0x94d049bb133111ebULL
+    return <float> ((z ^ (z >> 31)) >> 40) / <float> (1 << 24)
+
+
+cdef inline specialized add_label_group(
+    const Cliques* cliques, const Lanes* lanes, const float* shifts, float* energies,
+    int n_labels, int channels,
+) noexcept nogil:
+    """Add one vector of experts' energy of the cliques, with the pixel's colour moved by each of
+    (n_labels, channels) shifts. The last two arguments are constants at each call.
+
+    Products start at 2^-126, and give up their exponents after every `safe_factors` factors.
+    """
+    cdef const float* responses = cliques.responses + lanes.first
+    cdef const float* taps = cliques.taps + lanes.first
+    cdef vfloat products[LABEL_GROUP]
+    cdef vint exponents[LABEL_GROUP]
+    cdef vfloat response, logarithm
+    cdef int label, channel, clique, done = 0
+    for label in range(n_labels):
+        products[label] = vfrombits(isplat(1 << 23))
+        exponents[label] = isplat(0)
+    while done < cliques.count:
+        for clique in range(done, min(done + lanes.safe_factors, cliques.count)):
+            for label in range(n_labels):
+                response = vload(responses + cliques.response_offsets[clique])
+                for channel in range(channels):
+                    response += splat(shifts[label * channels + channel]) * vload(
+                        taps + cliques.tap_offsets[clique] + channel * lanes.n_experts
+                    )
+                products[label] *= splat(1) + response * response
+        for label in range(n_labels):
+            exponents[label] += (vbits(products[label]) >> 23) - isplat(1)
+            products[label] = vfrombits(vbits(products[label]) & isplat(MANTISSA) | isplat(1 << 23))
+        done += lanes.safe_factors
+    for label in range(n_labels):
+        logarithm = vlog(vfrombits(vbits(products[label]) | vbits(splat(1))))
+        logarithm += vconvert(exponents[label]) * splat(0.69314718)
+        energies[label] += vsum(vload(lanes.weights) * logarithm)
+
+
+cdef inline specialized add_labels(
+    const Cliques* cliques, const Lanes* lanes, Rivals* rivals, int channels
+) noexcept nogil:
+    cdef const float* shifts = rivals.shifts
+    cdef float* changes = rivals.changes
+    cdef int left = rivals.count
+    while left >= LABEL_GROUP:
+        add_label_group(cliques, lanes, shifts, changes, LABEL_GROUP, channels)
+        shifts += LABEL_GROUP * channels
+        changes += LABEL_GROUP
+        left -= LABEL_GROUP
+    if left == 3:
+        add_label_group(cliques, lanes, shifts, changes, 3, channels)
+    elif left == 2:
+        add_label_group(cliques, lanes, shifts, changes, 2, channels)
+    elif left == 1:
+        add_label_group(cliques, lanes, shifts, changes, 1, channels)
+
+
+cdef inline void drop_losers(Rivals* rivals, float bar, int channels) noexcept nogil:
+    """Keep the rivals whose change in energy is still below the bar."""
+    cdef int i, channel, kept = 0
+    for i in range(rivals.count):
+        rivals.labels[kept], rivals.changes[kept] = rivals.labels[i], rivals.changes[i]
+        for channel in range(channels):
+            rivals.shifts[kept * channels + channel] = rivals.shifts[i * channels + channel]
+        kept += rivals.changes[i] < bar
+    rivals.count = kept
+
+
+cdef inline int best_rival(const Rivals* rivals) noexcept nogil:
+    cdef int i, best = 0
+    for i in range(1, rivals.count):
+        if rivals.changes[i] < rivals.changes[best]:
+            best = i
+    return best
+
+
+cdef inline int draw_rival(const Rivals* rivals, float temperature, float uniform) noexcept nogil:
+    """A rival, or -1 for the pixel's own label, with chances of exp(-change / temperature)."""
+    cdef float cumulative[MOST_LABELS]
+    cdef float least = min(<float> 0, rivals.changes[best_rival(rivals)]), total = 0
+    cdef int i
+    for i in range(rivals.count):
+        total += expf((least - rivals.changes[i]) / temperature)
+        cumulative[i] = total
+    total += expf(least / temperature)
+    for i in range(rivals.count):
+        if cumulative[i] > uniform * total:
+            return i
+    return -1
