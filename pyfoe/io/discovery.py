@@ -79,11 +79,7 @@ def _readers_in(folder: Path, pixel_center: float) -> Iterator[tuple[Path, Reade
         if path.name.endswith("_par.txt"):
             yield path, partial(matrices.read_middlebury, path, pixel_center)
     # nerfstudio keeps its model in colmap/sparse, and COLMAP's undistorter in dense/0/sparse.
-    named = [
-        child
-        for child in subfolders
-        if child.name.startswith(("colmap", "sparse", "dense", "distorted", "undistorted", "model"))
-    ]
+    named = [child for child in subfolders if child.name.startswith(colmap.FOLDER_NAMES)]
     if any(child.name.isdigit() and colmap.is_model(child) for child in subfolders):
         named.insert(0, folder)
     yield from colmap_models(

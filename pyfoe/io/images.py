@@ -4,7 +4,6 @@ import io
 import os
 import posixpath
 import struct
-import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,11 +13,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
-from pyfoe.base.arrays import as_intensities, full_scale, to_bytes
+from pyfoe.base.arrays import as_intensities
 from pyfoe.base.errors import InputError
 from pyfoe.base.storage import PathLike, atomic_write
+from pyfoe.io import deep
+from pyfoe.io.deep import as_type
 from pyfoe.scene.camera import checked_size
 from pyfoe.scene.photo import WHITE, Pixels, as_rgb, over_background
 
@@ -28,7 +29,18 @@ FORMATS = {
 }  # fmt: skip
 OTHER_SUFFIXES = (".heic", ".heif", ".avif", ".exr", ".dng")  # of pictures that are not read
 _READABLE = [*dict.fromkeys(FORMATS.values()), "GIF"]
-_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error, zlib.error)
+_DAMAGE = (
+    OSError,
+    ValueError,
+    SyntaxError,
+    EOFError,
+    TypeError,
+    LookupError,
+    ArithmeticError,
+    RuntimeError,
+    struct.error,
+    zlib.error,
+)
 # For each EXIF orientation: whether to mirror the stored pixels, then how many quarter turns
 # anticlockwise set them upright.
 _ORIENTATIONS = {2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 1), 6: (0, 3), 7: (1, 3), 8: (0, 1)}
@@ -44,13 +56,13 @@ class Picture:
 
     def with_pixels(self, image: ArrayLike) -> "Picture":
         """The same picture with other intensities, rounded to its bit depth."""
-        return replace(self, pixels=_as_type(np.asarray(image), self.pixels.dtype))
+        return replace(self, pixels=as_type(np.asarray(image), self.pixels.dtype))
 
     def flattened(self) -> Pixels:
         """The pixels, with any transparency over white."""
         if self.alpha is None:
             return self.pixels
-        color = over_background(as_rgb(self.pixels), as_intensities(self.alpha, "alpha"), WHITE)
+        color = over_background(as_rgb(self.pixels), self.alpha, WHITE)
         return color if self.pixels.ndim == 3 else color[..., 0]
 
 
@@ -81,14 +93,13 @@ def read_image(path: PathLike, *, upright: bool = True) -> Pixels:
 
 def read_picture(path: PathLike, *, upright: bool = True) -> Picture:
     """Decode a file. `upright` applies its EXIF orientation, as a viewer would."""
-    with open_image(path) as image:
-        icc_profile = None if image.mode in ("CMYK", "LAB") else image.info.get("icc_profile")
-        if image.format == "TIFF":  # which Pillow always sets upright
-            orientation = 1 if upright else _orientation(image)
-            pixels = _orient(_decode(image, path), orientation, undo=True)
-        else:
-            pixels = _decode(image, path)
-            pixels = _orient(pixels, _orientation(image)) if upright else pixels
+    with _decoding(path):
+        tiff = deep.read_tiff(path)
+    if tiff and tiff.pixels is not None:
+        pixels = _orient(tiff.pixels, tiff.orientation if upright else 1)
+        icc_profile = tiff.icc_profile
+    else:
+        pixels, icc_profile = _read_with_pillow(path, upright)
     if pixels.dtype.kind == "f":
         pixels = as_intensities(pixels, str(path))
     alpha = None
@@ -98,8 +109,23 @@ def read_picture(path: PathLike, *, upright: bool = True) -> Picture:
     return Picture(np.ascontiguousarray(pixels), alpha, icc_profile or None)
 
 
+def _read_with_pillow(path: PathLike, upright: bool) -> tuple[Pixels, bytes | None]:
+    with open_image(path) as image:
+        icc_profile = None if image.mode in ("CMYK", "LAB") else image.info.get("icc_profile")
+        if image.format == "TIFF":  # which Pillow always sets upright
+            orientation = 1 if upright else _orientation(image)
+            pixels = _orient(_decode(image, path), orientation, undo=True)
+        else:
+            pixels = _decode(image, path)
+            pixels = _orient(pixels, _orientation(image)) if upright else pixels
+    return pixels, icc_profile
+
+
 def stored_size(path: PathLike) -> tuple[int, int]:
     """The width and height of the pixels as they are stored, from the header alone."""
+    with _decoding(path):
+        if tiff := deep.read_tiff(path, decode=False):
+            return tiff.size
     with open_image(path) as image:
         if image.format == "TIFF":
             tags = image.getexif()
@@ -110,10 +136,19 @@ def stored_size(path: PathLike) -> tuple[int, int]:
 @contextmanager
 def open_image(path: PathLike) -> Iterator[Image.Image]:
     """Open a picture without decoding it. Failures inside the block become an InputError."""
+    with (
+        _decoding(path),
+        Path(path).open("rb") as file,
+        Image.open(file, formats=_READABLE) as image,
+    ):
+        checked_size(*image.size)
+        yield image
+
+
+@contextmanager
+def _decoding(path: PathLike) -> Iterator[None]:
     try:
-        with Path(path).open("rb") as file, Image.open(file, formats=_READABLE) as image:
-            checked_size(*image.size)
-            yield image
+        yield
     except FileNotFoundError as error:
         raise InputError(f"{path} does not exist; check the name") from error
     except UnidentifiedImageError as error:
@@ -143,18 +178,12 @@ def _orient(pixels: Pixels, orientation: int, *, undo: bool = False) -> Pixels:
     return np.rot90(pixels, -turns if undo else turns)
 
 
-def _raw_mode(image: Any) -> str:
-    """How Pillow is about to unpack the file's bytes, such as "RGB;16B"."""
-    arguments = image.tile[0][3] if image.tile else ""
-    return str(arguments[0] if isinstance(arguments, tuple) else arguments)
-
-
 def _decode(image: Any, path: PathLike) -> Pixels:
     """All channels at the file's own depth, with alpha last."""
     if image.format == "PPM" and image.tile[0][0] == "ppm" and image.tile[0][3][-1] > 255:
-        return _decode_deep_ppm(image)
-    if image.mode in ("RGB", "RGBA") and ";16" in _raw_mode(image) and image.format != "BMP":
-        return _decode_deep_color(image, path)
+        return deep.decode_ppm(image)
+    if image.mode in ("RGB", "RGBA") and ";16" in deep.raw_mode(image) and image.format != "BMP":
+        return deep.decode_twice(image, path)
     if image.mode == "F":
         return np.array(image)
     if image.mode.startswith("I"):
@@ -165,45 +194,6 @@ def _decode(image: Any, path: PathLike) -> Pixels:
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     mode += "A" if image.has_transparency_data else ""
     return np.array(image if image.mode == mode else image.convert(mode))
-
-
-def _decode_deep_color(image: Any, path: PathLike) -> Pixels:
-    """Pillow keeps the high byte of 16-bit colour. Told the other byte order, it keeps the low."""
-
-    def unpacked_as(raw_mode: str) -> Pixels:
-        with Image.open(path) as again:
-            tiles: Any = []
-            for tile in again.tile:
-                rest: Any = tile[3]
-                tiles.append(
-                    tile._replace(args=raw_mode if isinstance(rest, str) else (raw_mode, *rest[1:]))
-                )
-            again.tile = tiles
-            return np.array(again)
-
-    channels, order = _raw_mode(image).split(";16")
-    if channels == "LA":
-        return unpacked_as("RGBA").view(">u2").astype(np.uint16)
-    little = order == "L" or (order == "N" and sys.byteorder == "little")
-    low = unpacked_as(f"{channels};16{'B' if little else 'L'}")
-    return np.asarray(image).astype(np.uint16) << 8 | low
-
-
-def _decode_deep_ppm(image: Any) -> Pixels:
-    _, _, offset, (_, white) = image.tile[0]
-    shape = (image.height, image.width, 3) if image.mode == "RGB" else (image.height, image.width)
-    image.fp.seek(offset)
-    levels = np.frombuffer(image.fp.read(), ">u2", int(np.prod(shape))).reshape(shape)
-    return _as_type(levels / np.float32(white), np.dtype(np.uint16))
-
-
-def _as_type(pixels: Pixels, dtype: np.dtype) -> Pixels:
-    if pixels.dtype == dtype:
-        return pixels
-    floats = as_intensities(pixels, "the picture")
-    if dtype == np.uint16:
-        return np.rint(floats.clip(0, 1) * full_scale(dtype)).astype(dtype)
-    return to_bytes(floats) if dtype == np.uint8 else floats
 
 
 def image_format(path: PathLike) -> str:
@@ -232,11 +222,11 @@ def encode_image(image: Picture | ArrayLike, format: str = "PNG", *, quality: in
     else:
         pixels = np.dstack([picture.pixels, picture.alpha])
     if format not in ("PNG", "TIFF", "PPM"):
-        pixels = _as_type(pixels, np.dtype(np.uint8))
+        pixels = as_type(pixels, np.dtype(np.uint8))
     elif pixels.dtype.kind == "f" and format != "TIFF":
-        pixels = _as_type(pixels, np.dtype(np.uint16))
+        pixels = as_type(pixels, np.dtype(np.uint16))
     if pixels.dtype != np.uint8 and pixels.ndim == 3:
-        encode = {"PNG": _encode_deep_png, "TIFF": _encode_deep_tiff, "PPM": _encode_deep_ppm}
+        encode = {"PNG": deep.encode_png, "TIFF": deep.encode_tiff, "PPM": deep.encode_ppm}
         return encode[format](pixels, picture.icc_profile)
     options: dict[str, Any] = {
         "PNG": {"compress_type": zlib.Z_RLE},  # as small as the default on photos, and faster
@@ -255,45 +245,7 @@ def encode_image(image: Picture | ArrayLike, format: str = "PNG", *, quality: in
 def _as_picture(array: Pixels) -> Picture:
     if array.ndim not in (2, 3) or array.size == 0 or np.atleast_3d(array).shape[2] > 4:
         raise InputError(f"cannot write an array of shape {array.shape} as a picture")
-    array = np.atleast_3d(_as_type(array, np.dtype("u2" if array.dtype == np.uint16 else "u1")))
+    array = np.atleast_3d(as_type(array, np.dtype("u2" if array.dtype == np.uint16 else "u1")))
     channels = array.shape[2]
     pixels = array[..., :3] if channels >= 3 else array[..., 0]
     return Picture(pixels, array[..., -1] if channels in (2, 4) else None)
-
-
-def _encode_deep_png(pixels: Pixels, icc_profile: bytes | None) -> bytes:
-    """Pillow writes 16 bits for plain grey only."""
-    height, width, channels = pixels.shape
-    rows = np.ascontiguousarray(pixels, ">u2").view(np.uint8).reshape(height, -1)
-    up_filter = 2  # each row is stored as its difference from the row above
-    filtered = np.insert(np.diff(rows, axis=0, prepend=np.uint8(0)), 0, up_filter, axis=1)
-    color_type = {2: 4, 3: 2, 4: 6}[channels]
-    file = io.BytesIO()
-    file.write(b"\x89PNG\r\n\x1a\n")
-    header = struct.pack(">2I5B", width, height, 16, color_type, 0, 0, 0)
-    PngImagePlugin.putchunk(file, b"IHDR", header)
-    if icc_profile:
-        PngImagePlugin.putchunk(file, b"iCCP", b"ICC Profile\0\0", zlib.compress(icc_profile))
-    PngImagePlugin.putchunk(file, b"IDAT", zlib.compress(filtered.tobytes(), 1))
-    PngImagePlugin.putchunk(file, b"IEND")
-    return file.getvalue()
-
-
-def _encode_deep_tiff(pixels: Pixels, icc_profile: bytes | None) -> bytes:
-    import tifffile  # slow to import, and seldom needed
-
-    file = io.BytesIO()
-    tifffile.imwrite(
-        file,
-        pixels,
-        photometric="rgb" if pixels.shape[2] >= 3 else "minisblack",
-        planarconfig="contig",
-        extrasamples=None if pixels.shape[2] == 3 else ["unassalpha"],
-        iccprofile=icc_profile,
-        metadata=None,
-    )
-    return file.getvalue()
-
-
-def _encode_deep_ppm(pixels: Pixels, icc_profile: bytes | None) -> bytes:
-    return b"P6 %d %d 65535\n" % pixels.shape[1::-1] + pixels.astype(">u2").tobytes()

@@ -158,8 +158,8 @@ def _views(capture: Capture, original: Copy, copy: Copy) -> list[_View]:
 def _source(capture: Capture, copy: Copy, full_size: Size) -> Source:
     notes = list(capture.notes)
     if unposed := sorted(set(copy.folder.pictures) - set(copy.files)):
-        total = len(unposed) + copy.count
-        notes.append(f"{copy.count} of {total} photos have poses; {unposed[0].name} has none")
+        total = len(unposed) + copy.n_found
+        notes.append(f"{copy.n_found} of {total} photos have poses; {unposed[0].name} has none")
     applied = None if capture.applied_transform is None else capture.applied_transform.tolist()
     return Source(
         capture.format,
@@ -187,7 +187,8 @@ def load_cameras(
     """
     place, read = find_cameras(path, pixel_center)[0]
     source = Source() if scene is None else scene.source
-    if place.suffix.lower() == ".json" and "camera_path" in (document := read_json(place)):
+    document = read_json(place) if place.suffix.lower() == ".json" and place.is_file() else {}
+    if "camera_path" in document:
         applied = None if source.applied_transform is None else np.array(source.applied_transform)
         capture = camera_path.read(place, document, applied)
     else:

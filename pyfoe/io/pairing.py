@@ -1,6 +1,7 @@
 """Finding each camera's photograph and mask, among the sizes that a capture holds."""
 
 import glob
+import os
 import posixpath
 import re
 import unicodedata
@@ -40,12 +41,16 @@ class Folder:
         return [path for path in list_images(self.path) if not path.name.startswith(_MASK_PREFIX)]
 
     def find(self, name: str) -> Path | None:
+        if "\0" in name:
+            return None
         parent, base = posixpath.split(name)
         if parent not in self._listings:
             self._listings[parent] = defaultdict(list)
             for path in list_images(self.path / parent):
                 self._listings[parent][_loosely(path.name)].append(path)
         alike = self._listings[parent].get(_loosely(base), [])
+        if not alike and os.path.isfile(self.path / name):  # noqa: PTH113 (never raises)
+            return self.path / name  # with an unusual suffix, or none
         preferred = [base, f"{base}.png"]
         return min(alike, key=lambda path: [*preferred, path.name].index(path.name), default=None)
 
@@ -57,7 +62,7 @@ class Copy(NamedTuple):
     files: list[Path | None]
 
     @property
-    def count(self) -> int:  # type: ignore[override]
+    def n_found(self) -> int:
         return sum(file is not None for file in self.files)
 
 
@@ -74,11 +79,13 @@ def with_reduced(folder: Path) -> list[Folder]:
 def find_photos(capture: Capture, folders: list[Path]) -> list[Copy]:
     """The complete copies in the likeliest place that has any, the full-size one first."""
     names = [shot.name.removeprefix(capture.prefix) for shot in capture.shots]
-    places = [found for folder in dict.fromkeys(folders) if (found := with_reduced(folder))]
+    # Beside the capture's own folder, a name such as garden_2 is another capture.
+    own = capture.files[0].parents
+    places = [[Folder(f)] if f in own else with_reduced(f) for f in dict.fromkeys(folders)]
     if not capture.by_order:
         for place in places:
             copies = [Copy(folder, [folder.find(name) for name in names]) for folder in place]
-            if any(copy.count for copy in copies):
+            if any(copy.n_found for copy in copies):
                 return _complete(copies)
     if capture.by_order or capture.are_matrices:
         for place in places:
@@ -91,15 +98,16 @@ def find_photos(capture: Capture, folders: list[Path]) -> list[Copy]:
 
 
 def _expected_folder(capture: Capture, folders: list[Path]) -> Path:
-    outside = (folder for folder in folders if not {"sparse"} & set(folder.parts[-3:]))
-    return next(outside, folders[0])
+    if not capture.format.startswith("COLMAP"):
+        return folders[0]
+    return next((folder for folder in reversed(folders) if folder.name == "images"), folders[0])
 
 
 def _complete(copies: list[Copy]) -> list[Copy]:
     """LLFF's resizer renames its copies, and keeps their order."""
-    best = max(copies, key=lambda copy: copy.count)
+    best = max(copies, key=lambda copy: copy.n_found)
     for index, (folder, _) in enumerate(copies):
-        if not copies[index].count and len(folder.pictures) == len(best.folder.pictures):
+        if not copies[index].n_found and len(folder.pictures) == len(best.folder.pictures):
             renamed = dict(zip(best.folder.pictures, folder.pictures, strict=True))
             copies[index] = Copy(
                 folder, [renamed.get(file) if file else None for file in best.files]

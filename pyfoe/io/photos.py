@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from pyfoe.base.arrays import Mask, as_intensities
+from pyfoe.base.arrays import Mask, as_intensities, full_scale
 from pyfoe.base.errors import InputError
 from pyfoe.base.memory import MemoryCache
-from pyfoe.io.images import open_image, read_picture
+from pyfoe.io.formats.text import read_bytes
+from pyfoe.io.images import FORMATS, open_image, read_picture
 from pyfoe.scene.photo import WHITE, Color, Layers, Photo, Pixels, as_rgb, over_background
 
 CACHE_BYTES = 192 * 2**20
@@ -66,18 +67,18 @@ class FilePhoto(Photo):
 
     def _decode(self) -> Layers:
         mask = self.mask.read(self.size) if self.mask else None
-        with open_image(self.path) as image:
-            if image.format in ("JPEG", "MPO"):
-                return Layers(_decode_jpeg(image, self.size), None, mask)
+        if FORMATS.get(self.path.suffix.lower()) != "TIFF":
+            with open_image(self.path) as image:
+                if image.format in ("JPEG", "MPO"):
+                    return Layers(_decode_jpeg(image, self.size), None, mask)
         picture = read_picture(self.path, upright=False)
         color, alpha = as_rgb(picture.pixels), None
-        if picture.alpha is not None:
-            coverage = as_intensities(picture.alpha, str(self.path))
-            if coverage.min() < 1:
-                color = over_background(color, coverage, self.background)
-                alpha = resample(coverage, self.size).clip(0, 1)
+        if picture.alpha is not None and picture.alpha.min() < full_scale(picture.alpha.dtype):
+            color = over_background(color, picture.alpha, self.background)
+            alpha = resample(picture.alpha, self.size)
         if alpha is not None and self.alpha_is_mask:
-            alpha, mask = None, alpha > 0.98 if mask is None else mask & (alpha > 0.98)
+            opaque = alpha > 0.98 * full_scale(alpha.dtype)
+            alpha, mask = None, opaque if mask is None else mask & opaque
         return Layers(resample(color, self.size), alpha, mask)
 
 
@@ -94,7 +95,7 @@ def _stamp(path: Path) -> Stamp:
 
 @lru_cache(maxsize=16384)
 def _file_digest(path: Path, stamp: Stamp) -> bytes:
-    return hashlib.sha256(path.read_bytes()).digest()
+    return hashlib.sha256(read_bytes(path)).digest()
 
 
 def _decode_jpeg(image: Image.Image, size: Size) -> Pixels:
@@ -112,7 +113,9 @@ def _resize(
     if width % size[0] == 0 and height % size[1] == 0:
         factors = int(width // size[0]), int(height // size[1])
         return image if factors == (1, 1) else image.reduce(factors)
-    return image.resize(size, Image.Resampling.HAMMING, box)
+    # Hamming's window is so narrow that, for a slight reduction, it shifts pixels.
+    slight = width < 1.9 * size[0]
+    return image.resize(size, Image.Resampling.BICUBIC if slight else Image.Resampling.HAMMING, box)
 
 
 def resample(pixels: Pixels, size: Size) -> Pixels:

@@ -134,8 +134,10 @@ class _Inquiry:
         probes = _spread(list(shares), _N_PROBES)
         suspects = [view for view, share in shares.items() if share < max(0.1, good / 2)]
         suspects = _spread(sorted(suspects, key=shares.__getitem__)[: 3 * _N_PROBES], 2 * _N_PROBES)
-        problem = self.common_mistake(probes, tallies) if typical < _PLAINLY_RIGHT else None
-        problem = problem or self.single_mistakes(suspects, tallies)
+        possible = [m for m in self.mistakes if m.is_subtle or typical < _PLAINLY_RIGHT]
+        problem = self.common_mistake(possible, probes, tallies) if typical < 0.85 else None
+        if not problem and suspects and (good > 0.25 or self.is_trackable(probes)):
+            problem = self.single_mistakes(suspects, tallies)
         if problem or typical >= 0.55:
             doubtful = [] if problem else [view for view in suspects if shares[view] < 0.1]
             return PoseReport(shares, problem, tuple(filter(self.is_contradicted, doubtful)))
@@ -160,7 +162,9 @@ class _Inquiry:
     def mistakes(self) -> list[Mistake]:
         return usual_mistakes(self.scene.cameras, self.scene.names)
 
-    def common_mistake(self, probes: list[int], tallies: dict[int, _Tally]) -> str | None:
+    def common_mistake(
+        self, possible: list[Mistake], probes: list[int], tallies: dict[int, _Tally]
+    ) -> str | None:
         """A mistake in every view whose correction makes the photos agree."""
 
         def corrected(mistake: Mistake, views: list[int]) -> _Tally:
@@ -171,9 +175,9 @@ class _Inquiry:
                 found.append(_confirmed(self.posed(view, cameras[view]), others))
             return _pooled(found)
 
-        glances = thread_map(lambda m: corrected(m, _spread(probes, 2)).hits, self.mistakes)
+        glances = thread_map(lambda m: corrected(m, _spread(probes, 2)).hits, possible)
         promising = [
-            m for m, hits in zip(self.mistakes, glances, strict=True) if hits >= 0.8 * max(glances)
+            m for m, hits in zip(possible, glances, strict=True) if hits >= 0.8 * max(glances)
         ]
         if max(glances) <= _pooled([tallies[view] for view in _spread(probes, 2)]).hits:
             return None
@@ -182,7 +186,10 @@ class _Inquiry:
         # Several corrections can fit a symmetric rig. Name the likeliest of them.
         best = next(i for i, result in enumerate(results) if result.hits >= 0.95 * most)
         given = _pooled([tallies[view] for view in probes])
-        return promising[best].cause if results[best].beats(given, 1.25) else None
+        if not (results[best].beats(given, 1.2) and self.is_trackable(probes)):
+            return None
+        before, after = (self.violated_share(probes, m) for m in (None, promising[best]))
+        return promising[best].cause if after < before + 0.05 else None
 
     def single_mistakes(self, suspects: list[int], tallies: dict[int, _Tally]) -> str | None:
         """Photos that agree with their neighbours once turned, or once put in another's place."""
@@ -271,15 +278,19 @@ class _Inquiry:
             tallies.append(_Tally(int((errors > tolerance).sum()), len(errors)))
         return _pooled(tallies)
 
+    def violated_share(self, views: list[int], mistake: Mistake | None) -> float:
+        return _pooled([self.violations(view, mistake) for view in views]).share
+
+    def is_trackable(self, views: list[int]) -> bool:
+        """Stripes and tiles can match in wrong poses by luck. They yield no tracks."""
+        return _pooled(thread_map(self.violations, views)).total >= 15
+
     def is_contradicted(self, view: int) -> bool:
         tally = self.violations(view)
         return tally.hits >= 12 and tally.share > 0.2
 
     def likeliest_by_tracks(self, probes: list[int]) -> str:
-        shares = [
-            _pooled([self.violations(view, mistake) for view in probes]).share
-            for mistake in self.mistakes
-        ]
+        shares = [self.violated_share(probes, mistake) for mistake in self.mistakes]
         if min(shares) < 0.05:
             return next(
                 m.cause

@@ -30,9 +30,20 @@ class Layout:
         return distance + (self.extent + self.resolution) * (angle / 75) ** 6
 
     def partners(self, index: int, beyond: float = 0) -> list[int]:
-        """Views to match this one with. Those with next to no baseline come last."""
+        """Views farther than `beyond` to match this one with.
+
+        A view that nearly repeats this one shows no parallax, and one that nearly repeats another
+        partner would repeat its mistakes too. Both come last.
+        """
         center, axis = self.centers[index], self.axes[index]
         order, distance = np.argsort(self.unlikeness(center, axis)), self.distances(center)
-        order = order[distance[order] > max(beyond, self.resolution)][: 2 * N_PARTNERS]
-        apart = distance[order] > 0.15 * distance[order[: N_PARTNERS + 1]].max(initial=0)
-        return order[np.argsort(~apart, kind="stable")][:N_PARTNERS].tolist()
+        order = order[distance[order] > max(beyond, self.resolution)][: 3 * N_PARTNERS]
+        usual = distance[order[: N_PARTNERS + 1]].max(initial=0)
+        distinct: list[int] = []
+        repeats: list[int] = []
+        for view in order.tolist():
+            gaps = np.linalg.norm(self.centers[[index, *distinct]] - self.centers[view], axis=1)
+            (distinct if gaps.min() > 0.15 * usual else repeats).append(view)
+            if len(distinct) == N_PARTNERS:
+                break
+        return (distinct + repeats)[:N_PARTNERS]

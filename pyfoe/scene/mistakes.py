@@ -21,6 +21,7 @@ _DIRECTIONS = "COLMAP and pyfoe's Camera take world-to-camera, transforms.json c
 class Mistake(NamedTuple):
     cause: str  # with the way out
     correct: Callable[[int], Camera]  # the camera that a view should have had
+    is_subtle: bool = False  # whether most patches can match in spite of it
 
 
 def _axes(*rows: tuple[int, int, int]) -> Doubles:
@@ -44,6 +45,8 @@ _BOTH = (
     f"camera's y and z axes ({_DIRECTIONS}; {_CONVENTIONS})"
 )
 _TURNED = "the photos are rotated by {} degrees, or the poses use other camera axes; turn {}"
+# Where the cameras converge, this looks much like the right poses with the depths reversed.
+_HALF_TURN = _TURNED.format(180, "them back, or negate x and y")
 _MIRROR_X, _MIRROR_Z = np.diag([-1.0, 1, 1, 1]), np.diag([1.0, 1, -1, 1])
 _POSE_MISTAKES: list[tuple[str, Callable[[Doubles], Doubles]]] = [
     (_other_axes("negate y and z, to go between OpenGL and OpenCV"), lambda P: GL_FLIP @ P),
@@ -51,7 +54,7 @@ _POSE_MISTAKES: list[tuple[str, Callable[[Doubles], Doubles]]] = [
     (_INVERTED, lambda P: GL_FLIP @ invert_pose(GL_FLIP @ P)),
     (_BOTH, lambda P: GL_FLIP @ invert_pose(P)),
     (_BOTH, lambda P: invert_pose(GL_FLIP @ P)),
-    (_TURNED.format(180, "them back, or negate x and y"), lambda P: np.diag([-1, -1, 1, 1]) @ P),
+    (_HALF_TURN, lambda P: np.diag([-1, -1, 1, 1]) @ P),
     (_other_axes("negate x and z"), lambda P: np.diag([-1, 1, -1, 1]) @ P),
     (
         _other_axes("swap x and y and negate z, as for LLFF's down, right, backward"),
@@ -122,10 +125,12 @@ def usual_mistakes(cameras: Sequence[Camera], names: Sequence[str]) -> list[Mist
         K[:2] *= cameras[view].width / (2 * K[0, 2])
         return replace(cameras[view], K=K)
 
-    mistakes = [Mistake(cause, of_pose(change)) for cause, change in _POSE_MISTAKES]
+    mistakes = [
+        Mistake(cause, of_pose(change), cause == _HALF_TURN) for cause, change in _POSE_MISTAKES
+    ]
     for how, order in _pairings(names):
         cause = f"photos and poses are paired in the wrong order: {how}"
-        mistakes.append(Mistake(cause, of_pairing(order)))
+        mistakes.append(Mistake(cause, of_pairing(order), is_subtle=True))
     offsets = np.array([2 * camera.K[0, 2] / camera.width for camera in cameras])
     if ((offsets > 1e-4) & (offsets < 100) & (np.abs(offsets - 1) > 0.2)).all():
         cause = "the focal length and principal point are for photos of another size; scale them"

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from PIL import Image
 
-from pyfoe.base.arrays import Floats, Mask, as_intensities, full_scale
+from pyfoe.base.arrays import Mask, as_intensities, full_scale
 from pyfoe.base.errors import InputError
 
 Color = tuple[float, float, float]
@@ -21,7 +22,7 @@ class Layers(NamedTuple):
     """The read-only arrays of one photograph."""
 
     color: Pixels  # (h, w, 3) uint8, uint16 or float32, already over the background
-    alpha: Floats | None  # (h, w) coverage
+    alpha: Pixels | None  # (h, w) coverage, in one of the same types
     mask: Mask | None  # (h, w), true where the pixel may be used
 
     def frozen(self) -> "Layers":
@@ -84,7 +85,10 @@ class ArrayPhoto(Photo):
             )
         alpha = None
         if pixels.shape[2] in (2, 4):
-            pixels, alpha = pixels[..., :-1], as_intensities(pixels[..., -1], name).clip(0, 1)
+            pixels, alpha = (
+                pixels[..., :-1],
+                pixels[..., -1].clip(0, full_scale(pixels.dtype)).astype(pixels.dtype),
+            )
         color = over_background(as_rgb(pixels), alpha, background)
         if mask is not None:
             mask = np.array(mask, bool)
@@ -115,11 +119,16 @@ def as_rgb(pixels: Pixels) -> Pixels:
     return pixels if pixels.shape[2] == 3 else pixels.repeat(3, axis=2)
 
 
-def over_background(color: Pixels, alpha: Floats | None, background: Color) -> Pixels:
+def over_background(color: Pixels, alpha: Pixels | None, background: Color) -> Pixels:
     """``alpha color + (1 - alpha) background``, in the type of `color`."""
     if alpha is None:
         return color
-    blended = np.empty(color.shape, color.dtype)
+    if color.dtype == alpha.dtype == np.uint8:
+        red, green, blue = (round(255 * level) for level in background)
+        canvas = Image.new("RGB", color.shape[1::-1], (red, green, blue))
+        canvas.paste(Image.fromarray(color), mask=Image.fromarray(alpha))
+        return np.asarray(canvas)
+    alpha, blended = as_intensities(alpha, "alpha"), np.empty(color.shape, color.dtype)
     rounding = 0.5 if color.dtype.kind == "u" else 0
     for channel, level in enumerate(background):
         behind = np.float32(level * full_scale(color.dtype))

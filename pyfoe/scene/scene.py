@@ -12,7 +12,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyfoe.base.arrays import Doubles, Floats, Mask
+from pyfoe.base.arrays import Doubles, Floats, Mask, as_intensities
 from pyfoe.base.errors import InputError
 from pyfoe.base.threads import thread_map
 from pyfoe.scene.blame import blaming
@@ -211,7 +211,8 @@ class Scene:
 
     def alpha(self, index: int) -> Floats | None:
         """How much of each pixel the scene covers, from 0 to 1; None for an opaque photograph."""
-        return self.images.photos[index].layers().alpha
+        alpha = self.images.photos[index].layers().alpha
+        return None if alpha is None else as_intensities(alpha, "alpha")
 
     def depth_range(self, camera: Camera) -> tuple[float, float]:
         """The nearest and farthest depth along z at which any camera should look for surfaces."""
@@ -290,7 +291,7 @@ def _stored_photo(arrays: Mapping[str, NDArray[Any]], index: int) -> Photo:
     photo = ArrayPhoto.copy_of(arrays[f"color_{index}"], arrays.get(f"mask_{index}"), WHITE, name)
     alpha = arrays.get(f"alpha_{index}")
     if alpha is not None:
-        alpha = finite_array(alpha, f"the alpha of {name}", photo.size[::-1]).astype(np.float32)
+        finite_array(as_intensities(alpha, name), f"the alpha of {name}", photo.size[::-1])
     return ArrayPhoto(Layers(photo.layers().color, alpha, photo.layers().mask))
 
 

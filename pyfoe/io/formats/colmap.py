@@ -23,6 +23,7 @@ from pyfoe.scene.camera import Camera, finite_array
 FILE_NAMES = [
     f"{stem}{end}" for stem in ("cameras", "images", "points3D") for end in (".bin", ".txt")
 ]
+FOLDER_NAMES = ("colmap", "sparse", "dense", "distorted", "undistorted", "model")  # or their starts
 _KEYPOINT_BYTES = 24
 _POINT_BYTES = 43  # id, position, colour and error
 
@@ -99,10 +100,7 @@ def read(model: Path, suffix: str | None = None) -> Capture:
             f"{image_file} lists no images; the reconstruction failed, so run it again"
         )
     shots = [Shot(image.name, _posed(image, cameras, camera_file)) for image in images]
-    roots = [model, *model.parents[:3]]
-    folders = [folder for root in roots for folder in usual_folders(root)]
-    if "distorted" in model.parts[-3:]:  # Gaussian splatting's layout: images/ is undistorted
-        folders.sort(key=lambda folder: folder.name != "input")
+    folders = _photo_folders(model)
     capture = Capture(
         "COLMAP binary" if binary else "COLMAP text", [image_file, camera_file], shots, folders
     )
@@ -114,6 +112,19 @@ def read(model: Path, suffix: str | None = None) -> Capture:
             for shot, seen in zip(shots, _points_seen(points, images), strict=True):
                 shot.seen = seen
     return capture
+
+
+def _photo_folders(model: Path) -> list[Path]:
+    """The usual ones, from the model up to the first folder that COLMAP's users did not name."""
+    roots = [model]
+    for parent in model.parents:
+        roots.append(parent)
+        if not (parent.name.isdecimal() or parent.name.startswith(FOLDER_NAMES)):
+            break
+    folders = [folder for root in roots for folder in usual_folders(root)]
+    if "distorted" in model.parts[-3:]:  # Gaussian splatting's layout, where images/ is undistorted
+        folders.sort(key=lambda folder: folder.name != "input")
+    return folders
 
 
 def _posed(image: ImageRecord, cameras: dict[int, Camera], camera_file: Path) -> Camera:

@@ -65,7 +65,7 @@ def extract_frames(video: Path, folder: Path, n_frames: int) -> int:
                 raise InputError(f"{video} holds no video; name a video or a folder of photos")
             total = sum(packet.size > 0 for packet in container.demux(video=0))
         with video.open("rb") as file, av.open(file, options=_LOCAL_ONLY) as container:
-            container.streams.video[0].thread_type = "AUTO"
+            container.streams.video[0].codec_context.thread_type = "AUTO"
             frames = track(container.decode(video=0), "frames", total)
             for index, frame in _sharpest(frames, max(1.0, total / n_frames)):
                 pixels = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
