@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyfoe.base.arrays import Floats, to_bytes
+from pyfoe.base.arrays import to_bytes
 from pyfoe.base.errors import InputError
 from pyfoe.base.estimator import check_count, check_number
 from pyfoe.evaluation import psnr
@@ -153,23 +153,17 @@ class Views:
             return np.asarray(result.confidence)
         if layer == "energy":
             low, high = self._usual_energies
-            return heat_map((self._energy(result.image) - low) / (high - low + 1e-9))
+            return heat_map((self._prior.energy_map(result.image) - low) / (high - low + 1e-9))
         return result.image
 
     @cached_property
     def _prior(self) -> FoEPrior:
         return getattr(self._full, "prior_", None) or shipped(3)
 
-    def _energy(self, image: NDArray[Any]) -> Floats:
-        """The energy of the patch around each pixel."""
-        energy = self._prior.energy_map(image)
-        margins = np.subtract(image.shape[:2], energy.shape)
-        return np.pad(energy, [(margin // 2, margin - margin // 2) for margin in margins], "edge")
-
     @cached_property
     def _usual_energies(self) -> tuple[float, float]:
         """Those of a real photo, so that the colours mean the same in every view."""
-        low, high = np.quantile(self._energy(self.scene.images[0]), [0.01, 0.995])
+        low, high = np.quantile(self._prior.energy_map(self.scene.images[0]), [0.01, 0.995])
         return float(low), float(high)
 
 
