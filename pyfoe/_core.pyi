@@ -1,4 +1,4 @@
-from pyfoe.base.arrays import Floats, Ints, Mask
+from pyfoe.base.arrays import Bytes, Floats, Ints, Mask
 
 VECTOR_WIDTH: int
 
@@ -114,3 +114,20 @@ def splice(
     members: Ints,
     weight: float,
 ) -> tuple[int, float]: ...
+
+# kernels/regions.pxi
+class RegionGrower:
+    def __init__(
+        self,
+        colors: Floats,
+        costs: Floats,
+        features: Floats,
+        labels: Ints,
+        image: Floats,
+        states: Bytes,
+        movable: Mask,
+        size: int,
+        stiffness: float,
+        drift: bool,
+    ) -> None: ...
+    def grow(self, seeds: Ints, max_size: int, key: int) -> None: ...

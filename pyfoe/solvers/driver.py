@@ -13,6 +13,7 @@ from pyfoe.base.errors import InputError
 from pyfoe.base.estimator import Seed, check_number, generator
 from pyfoe.cube import ColorCube, select
 from pyfoe.prior import FoEPrior
+from pyfoe.solvers.cluster import cluster
 from pyfoe.solvers.experts import ExpertField
 from pyfoe.solvers.field import Field
 from pyfoe.solvers.methods import Steps, anneal, clo, icm
@@ -22,7 +23,12 @@ Prior = FoEPrior
 Callback = Callable[[Step], object]
 
 MAX_WEIGHT = 1e20
-_METHODS: dict[str, Callable[..., Steps]] = {"icm": icm, "sa": anneal, "clo": clo}
+_METHODS: dict[str, Callable[..., Steps]] = {
+    "icm": icm,
+    "sa": anneal,
+    "clo": clo,
+    "cluster": cluster,
+}
 SOLVERS = ("none", *_METHODS)
 
 
@@ -56,11 +62,12 @@ def solve(
         picture, and too much a worse one: see `choose_prior_weight`.
     solver : "none" keeps the start; "icm" is fast; "sa", "clo" and "cluster" search further.
     labels : where to start; by default, the cheapest labels. It is not modified.
-    time_budget : seconds after which to return the best labelling so far. It never adds steps.
+    time_budget : seconds after which to return the best labelling so far. "sa" cools
+        faster to fit, and "cluster" goes on until they are spent, unless given `max_iter`.
     callback : called with a `Step` after each sweep or round. A true value stops the run.
     random_state : a seed fixes the result for any number of threads, unless time runs out.
     max_iter : the number of passes of "icm" (until still), sweeps of "sa" (250), or rounds of
-        "clo" and "cluster" (100).
+        "clo" (100) and "cluster" (42).
     temperature : of "sa" and "clo", as a share of a pixel's mean conditional energy (0.1).
     fraction : the share of pixels that "clo" heats in each round (0.1).
 

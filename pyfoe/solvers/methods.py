@@ -4,6 +4,7 @@ Each is a generator that works on a `Field`, yields the number of labels changed
 and returns why it ended. Budgets, callbacks and the record of the run are left to `solve`.
 """
 
+import math
 import time
 from collections.abc import Callable, Generator
 
@@ -75,20 +76,36 @@ def clo(
 
 
 def chain(
-    field: Field, rng: np.random.Generator, propose: Callable[[Floats], None], max_iter: int
+    field: Field,
+    rng: np.random.Generator,
+    propose: Callable[[Floats], None],
+    max_iter: int,
+    patience: float = math.inf,
 ) -> Steps:
-    """Go from one local minimum to a lower one: propose, given the patch energies, and splice."""
+    """Go from one local minimum to a lower one: propose, given the patch energies, and splice.
+
+    It ends with ICM, since a pixel between a kept and an undone fragment has new surroundings, and
+    leaves time for that. It gives up after `patience` rounds in a row with no gain.
+    """
     check_count("max_iter", max_iter)
+    start = time.perf_counter()
     yield from icm(field, rng)
-    energies = field.patch_energies()
-    for _ in track(range(max_iter), "optimising"):
+    last_call = field.deadline - (time.perf_counter() - start)
+    energies, idle = field.patch_energies(), 0
+    reason: StopReason = "iterations"
+    for _ in track(iter(range(max_iter)), "optimising", None if patience < math.inf else max_iter):
+        if idle >= patience or time.perf_counter() >= last_call:
+            reason = "converged" if idle >= patience else "time_budget"
+            break
         labels, energy = field.labels.copy(), field.energy
         propose(energies)
         field.energy = energy
-        yield field.splice(labels, energies)
-    field.active[:] = True  # a pixel between a kept and an undone fragment has new neighbours
+        kept = field.splice(labels, energies)
+        idle = 0 if kept else idle + 1
+        yield kept
+    field.active[:] = True
     yield from icm(field, rng)
-    return "iterations"
+    return reason
 
 
 def quench(field: Field) -> None:
