@@ -8,12 +8,13 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfoe.base.arrays import Floats
+from pyfoe.base.arrays import Bytes, Floats
 from pyfoe.base.errors import InputError
 from pyfoe.base.estimator import Estimator, check_count
 from pyfoe.base.progress import track
 from pyfoe.base.storage import PathLike, load_archive, save_archive
 from pyfoe.prior.crops import MAX_CHANNELS, MAX_VALUE
+from pyfoe.prior.picture import filter_sheet
 
 Self = TypeVar("Self", bound="LearnedPrior")
 Parameters = TypeVar("Parameters")
@@ -50,6 +51,12 @@ class LearnedPrior(Estimator):
                 f"the image has {channels} channel(s) and the prior is for {self.channels}; "
                 "convert the image, or use a prior of its kind"
             )
+
+    def filter_picture(self, zoom: int = 12) -> Bytes:
+        """The filters side by side, as an 8-bit image with `zoom` pixels to a tap."""
+        self._require_fit()
+        filters = self.filters_.reshape(-1, *self.filters_.shape[-3:])
+        return filter_sheet(filters, check_count("zoom", zoom, 1, 64))
 
     def save(self, path: PathLike) -> None:
         """Write the prior and its settings as an .npz archive, which holds no pickle."""

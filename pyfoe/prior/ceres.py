@@ -47,7 +47,7 @@ def read_foe(path: PathLike) -> tuple[Doubles, Doubles]:
         raise problem(f"its pixel offsets are not all whole numbers from 0 to {side - 1}")
     columns, rows = offsets.astype(int).reshape(2, area)
     filters = np.zeros((count, side, side))
-    np.add.at(filters, (slice(None), rows, columns), values.reshape(count, area))
+    np.add.at(filters.T, (columns, rows), values.reshape(count, area).T)
     return _WHITE * filters[..., None], alphas
 
 

@@ -39,7 +39,7 @@ def contrastive_divergence(
             d_biases[:] = 0
         d_log_alphas = d_alphas * experts.shapes
         largest = max(np.abs(change).max() for change in (d_filters, d_biases, d_log_alphas))
-        rate = max_change / float(largest) if largest > 0 else 0.0
+        rate = np.float32(max_change / largest if largest > 0 else 0)
         experts = Experts(
             experts.filters + rate * d_filters,
             experts.biases + rate * d_biases,

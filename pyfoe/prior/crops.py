@@ -29,14 +29,14 @@ def bounded_image(image: ArrayLike, name: str = "image") -> Floats:
 def cut_crops(
     images: Iterable[ArrayLike], count: int, size: int, least: int, rng: np.random.Generator
 ) -> Floats:
-    """`count` square crops in random order, shared evenly among the images, each read once.
+    """`count` square crops from random places of the images in turn. Each image is read once.
 
     If an image is smaller than `size`, all crops shrink to fit it, down to `least`.
     """
     images = _as_sequence(images)
-    owners = np.resize(rng.permutation(len(images)), count)
+    chosen = rng.permutation(len(images))[:count].tolist()
     crops = None
-    for index in track(np.unique(owners).tolist(), "cutting crops"):
+    for turn, index in enumerate(track(chosen, "cutting crops")):
         image = bounded_image(images[index], f"image {index}")
         height, width, channels = image.shape
         size = min(size, height, width)
@@ -52,7 +52,7 @@ def cut_crops(
                 f"image {index} has {channels} channel(s) and another has {crops.shape[3]}; "
                 "make them all grey or all colour"
             )
-        slots = np.flatnonzero(owners == index)
+        slots = np.arange(turn, count, len(chosen))
         windows = sliding_window_view(image, (size, size, channels))[:, :, 0]
         rows, columns = rng.integers(windows.shape[:2], size=(len(slots), 2)).T
         crops[slots, :size, :size] = windows[rows, columns]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from pyfoe.base.arrays import Bytes, Floats, as_intensities
+from pyfoe.base.arrays import Floats, as_intensities
 from pyfoe.base.errors import InputError
 from pyfoe.base.estimator import Seed, check_count, check_number, generator
 from pyfoe.base.progress import track
@@ -20,9 +20,8 @@ from pyfoe.kernels.layouts import Planar
 from pyfoe.prior import ceres
 from pyfoe.prior.base import MAX_COUNT, LearnedPrior, as_parameter, check_filter_shape
 from pyfoe.prior.contrastive import contrastive_divergence
-from pyfoe.prior.crops import MAX_CHANNELS, MAX_VALUE, bounded_image, cut_crops
+from pyfoe.prior.crops import MAX_VALUE, bounded_image, cut_crops
 from pyfoe.prior.hmc import hmc_step, safe_leap_size
-from pyfoe.prior.picture import filter_sheet
 from pyfoe.prior.score_matching import ScoreLoss, score_matching
 
 PAPER_SCHEDULE: Mapping[str, Any] = MappingProxyType(
@@ -100,7 +99,7 @@ class FoEPrior(LearnedPrior):
         n_crops: int = 12000,
         crop_size: int | None = None,
         fit_biases: bool = True,
-        noise: float = 0.03,
+        noise: float = 0.01,
         n_leaps: int = 30,
         max_change: float = 0.01,
         n_threads: int | None = None,
@@ -234,12 +233,6 @@ class FoEPrior(LearnedPrior):
                 hmc_step(experts, stack, leap_size, n_leaps, rng)
         return stack.reshape(np.shape(images))
 
-    def filter_picture(self, zoom: int = 12) -> Bytes:
-        """The filters by decreasing alpha, as an 8-bit image with `zoom` pixels to a tap."""
-        self._require_fit()
-        order = np.argsort(-self.alphas_, kind="stable")
-        return filter_sheet(self.filters_[order], check_count("zoom", zoom, 1, 64))
-
     def save(self, path: PathLike) -> None:
         """Write the prior: in Ceres Solver's format if the name ends in .foe, else as an .npz."""
         if ceres.is_foe(path):
@@ -321,7 +314,9 @@ class FoEPrior(LearnedPrior):
             raise InputError("the images differ in size; sample each size in a call of its own")
         stack = as_intensities(images, "images").copy()
         _, side, _, channels = self.filters_.shape
-        if stack.ndim == 2 or (stack.ndim == 3 and stack.shape[2] > MAX_CHANNELS):
+        if stack.ndim == 2 or (
+            stack.ndim == 3 and channels == 1 and stack.shape[2] >= max(2, side)
+        ):
             stack = stack[..., None]
         stack = stack[None] if stack.ndim == 3 else stack
         if stack.ndim != 4 or len(stack) == 0 or min(stack.shape[1:3]) < side:

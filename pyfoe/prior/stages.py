@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import Legendre, Polynomial
 
-from pyfoe.base.arrays import Doubles, Floats
+from pyfoe.base.arrays import Floats
 from pyfoe.base.threads import thread_map
 from pyfoe.kernels.experts import Experts, Field
 from pyfoe.kernels.layouts import Interleaved, Layout
@@ -94,7 +94,7 @@ class DenoisingLoss:
         return self._layout.pack(clean), self._layout.pack(clean + draws)
 
 
-class _Coordinates:
+class Coordinates:
     """The stages' parameters in terms that are of like size and act independently.
 
     Filters are combinations of partly whitened axes. Shapes are Legendre series on 0 < u < 1,
@@ -116,7 +116,7 @@ class _Coordinates:
         weights = rng.normal(0, _START_NORM / np.sqrt(len(axes)), (n_stages, n_experts, len(axes)))
         series = np.zeros((n_stages, n_experts, _TERMS, 2))
         series[:, :, 0] = 1 / n_stages
-        self.values = [weights, series, np.full(n_stages, 0.05)]
+        self.values: list[np.ndarray] = [weights, series, np.full(n_stages, 0.05)]
 
     def stages(self) -> Stages:
         weights, series, fidelities = self.values
@@ -125,7 +125,7 @@ class _Coordinates:
         parts = filters.reshape(self._filter_shape), shapes, fidelities
         return Stages(*(part.astype(np.float32) for part in parts))
 
-    def pull_back(self, stages: Stages, derivatives: Stages) -> list[Doubles]:
+    def pull_back(self, stages: Stages, derivatives: Stages) -> list[np.ndarray]:
         """Turn derivatives by the stages' parameters into derivatives by `values`."""
         filters = stages.filters.reshape(*stages.filters.shape[:2], -1)
         norms = np.square(filters).sum(2, keepdims=True)
@@ -143,15 +143,16 @@ def train_stages(
     n_groups: int,
     rng: np.random.Generator,
 ) -> Iterator[Stages]:
-    """Yield stages of `shape` (stages, experts, patch size): at the start, and after each update."""
-    coordinates = _Coordinates(crops, shape, float(np.mean(noise_range)), rng)
+    """Yield stages of `shape` (stages, experts, patch size) at the start and after each update."""
+    coordinates = Coordinates(crops, shape, float(np.mean(noise_range)), rng)
     optimiser = Adam(coordinates.values, _RATES, n_updates)
     loss = DenoisingLoss(crops.shape[1:], shape[2], noise_range)
 
     def derivatives(stages: Stages, job: tuple[int, int]) -> Stages:
         group_rng = np.random.default_rng(job)
         group = crops[group_rng.integers(len(crops), size=GROUP)]
-        group = np.rot90(group[:, :: group_rng.choice([-1, 1])], group_rng.integers(4), (1, 2))
+        group = group[:, :: group_rng.choice([-1, 1])]  # mirrored and turned at random
+        group = np.rot90(group, int(group_rng.integers(4)), (1, 2))
         level = (job[1] + group_rng.random()) / n_groups
         return loss.derivatives(stages, group, level, int(group_rng.integers(2**63)))
 
