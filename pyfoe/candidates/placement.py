@@ -10,9 +10,13 @@ from pyfoe.candidates.textures import Texels
 
 
 class DepthMap(NamedTuple):
-    """A photo's depth, at any size, through its pinhole cover."""
+    """A photo's depth, at any size, through its pinhole cover.
 
-    inverse_depth: Floats  # (h, w); 0 where the photo shows no surface
+    Where no other photo confirms it, the inverse depth is negated: such a surface may hide things
+    from this photo, but is not proposed to new views. Where the photo shows no surface, it is 0.
+    """
+
+    inverse_depth: Floats  # (h, w)
     step: float  # the inverse depth that makes about a pixel of parallax
 
 

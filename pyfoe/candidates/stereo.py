@@ -14,7 +14,7 @@ from pyfoe.base.arrays import Bytes, Floats, Ints
 from pyfoe.base.threads import thread_map
 from pyfoe.candidates.geometry import focal_length, from_indices, scaled
 from pyfoe.candidates.placement import DepthMap, Placed, kernel_arguments
-from pyfoe.candidates.planes import fill, median, smooth
+from pyfoe.candidates.planes import median, smooth
 from pyfoe.candidates.textures import Texels, words
 from pyfoe.scene import Camera
 
@@ -25,7 +25,6 @@ MAX_VOXELS = 48_000_000
 STEP_PENALTY, JUMP_PENALTY = 0.04, 0.45
 WINDOW_MARGIN = 10  # planes
 EDGE_CONTRAST = 13  # the change in grey level that halves the price of a jump
-A0,A1,B0,B1,FILL,DEN=15,2,6,2.5,0,1
 
 Span = tuple[float, float]  # of inverse depth: far, near
 
@@ -47,8 +46,11 @@ def rough_depth(view: MatchView, neighbors: Sequence[MatchView], span: Span) -> 
 
 
 def fine_depth(view: MatchView, neighbors: Sequence[MatchView], span: Span) -> DepthMap:
-    """The final map, for photos that all have a rough one."""
-    return _sweep(view, neighbors, span)
+    """The final map, for photos that all have a rough one, cross-checked against those."""
+    depth = _sweep(view, neighbors, span)
+    unconfirmed = support(view._replace(depth=depth), neighbors) == 0
+    np.negative(depth.inverse_depth, out=depth.inverse_depth, where=unconfirmed)
+    return depth
 
 
 def confirmed_span(view: MatchView, neighbors: Sequence[MatchView], expected: Span) -> Span:
@@ -92,7 +94,7 @@ def _sweep(view: MatchView, neighbors: Sequence[MatchView], span: Span) -> Depth
     """Search planes about a pixel of parallax apart."""
     height, width = view.camera.height, view.camera.width
     rate = _parallax_rate(view.camera, neighbors)
-    wanted = min(DEN * rate * (span[1] - span[0]), MAX_PLANES, MAX_VOXELS / (height * width))
+    wanted = min(rate * (span[1] - span[0]), MAX_PLANES, MAX_VOXELS / (height * width))
     n_planes = PLANE_BLOCK * max(1, int(wanted / PLANE_BLOCK + 0.75))
     planes, spacing = np.linspace(*span, n_planes, retstep=True, dtype=np.float32)
     reference = np.pad(words(view.channels), 1, "edge")
@@ -126,7 +128,7 @@ def _windows(view: MatchView, planes: Floats) -> Ints:
 def _strictness(detail: Bytes) -> Floats:
     """Where a photo is busy, even the right depth matches poorly, so the costs saturate later."""
     contrast = smooth(np.abs(detail - np.float32(128)), 1.5)
-    return np.dstack([0.5 / (3 * (A0 + A1 * contrast)), 0.5 / (B0 + B1 * contrast)])
+    return np.dstack([0.5 / (45 + 6 * contrast), 0.5 / (6 + 2.5 * contrast)])
 
 
 def _aggregate(costs: np.ndarray, grey: Bytes) -> Floats:

@@ -7,27 +7,19 @@ import numpy as np
 from pyfoe import kernels
 from pyfoe.base.arrays import Floats
 from pyfoe.base.threads import for_rows, thread_map
-from pyfoe.candidates.geometry import (
-    focal_length,
-    from_indices,
-    from_rays,
-    pinhole_cover,
-    scaled,
-)
+from pyfoe.candidates.geometry import focal_length, from_rays, pinhole_cover, scaled
 from pyfoe.candidates.placement import Placed, kernel_arguments
-from pyfoe.candidates.planes import fill
 from pyfoe.candidates.sources import Sources
 from pyfoe.scene import Camera
 
 MAX_TEXELS = 6_000_000  # larger photos are oversampled less than twice
-REACH = 2
 
 
 class Warps(NamedTuple):
     """What `Witnesses.warp` gives; warp.pxi has the details."""
 
     photos: Floats  # (views, 4, h, w): colour, and share of the blend
-    measures: Floats | None  # (views, n, h, w)
+    measures: Floats  # (views, n, h, w), of which the kernel fills N_PHOTO_MEASURES
     overview: Floats  # (N_OVERVIEW, h, w), of which the first three are the blend
 
 
@@ -69,28 +61,6 @@ class Witnesses:
             self.weights[rank],
         )
 
-    def layers(self, camera: Camera, levels: tuple[float, ...]) -> Floats:
-        """Inverse depths (layers, h, w), nearest first, for a resized `self.pinhole`."""
-        K = camera.K + np.array([[0, 0, REACH], [0, 0, REACH], [0, 0, 0]])
-        margin = Camera(camera.width + 2 * REACH, camera.height + 2 * REACH, K, camera.cam_from_world)
-        surfaces = np.zeros((len(self.indices), margin.height, margin.width), np.float32)
-
-        def scatter(rank: int) -> None:
-            photo = self.sources.depth_cameras[self.indices[rank]]
-            matrix = from_indices(photo, margin).astype(np.float32)
-            magnification = focal_length(camera) / focal_length(photo)
-            kernels.stereo.scatter(self.maps[rank].inverse_depth, matrix, magnification, surfaces[rank])
-
-        thread_map(scatter, range(len(self.indices)))
-        layers = np.empty((len(levels), camera.height, camera.width), np.float32)
-        weights, shares = self.voices.astype(np.float32), np.array(levels, np.float32)
-        for_rows(kernels.stereo.quantiles, camera.height, surfaces, weights, shares, layers)
-        known = layers[-1] > 0
-        if not known.all():
-            behind = fill(layers[-1], known.astype(np.float32), 1 / self.depth_range[1])
-            np.copyto(layers, behind, where=~known)
-        return layers
-
     def measure(self, rays: Floats, layers: Floats) -> tuple[Floats, Floats]:
         """The colours (layers, 3, h, w) and the evidence (layers, n, h, w) of each layer."""
         count, height, width = layers.shape
@@ -100,17 +70,14 @@ class Witnesses:
         for_rows(kernels.stereo.measure_layers, height, *arguments)
         return colors, measures
 
-    def warp(
-        self, rays: Floats, layers: Floats, probabilities: Floats, shifts: Floats | None = None,
-        n_measures: int = 0,
-    ) -> Warps:  # fmt: skip
+    def warp(self, rays: Floats, layers: Floats, probabilities: Floats, n_features: int) -> Warps:
         """Each photo as the new view would see it, given how probable each layer is."""
         count, shape = len(self.indices), rays.shape[1:]
         out = Warps(
             np.empty((count, 4, *shape), np.float32),
-            np.empty((count, n_measures, *shape), np.float32) if n_measures else None,
+            np.empty((count, n_features, *shape), np.float32),
             np.empty((kernels.stereo.N_OVERVIEW, *shape), np.float32),
         )
-        arguments = *self._arguments, rays, layers, probabilities, shifts, *out
+        arguments = *self._arguments, rays, layers, probabilities, *out
         for_rows(kernels.stereo.warp_photos, shape[0], *arguments)
         return out

@@ -24,7 +24,7 @@ def scatter(
         for y in range(inverse_depth.shape[0]):
             for block in range(blocks(width)):
                 x = block_start(block, width)
-                q = vload(&inverse_depth[y, x])
+                q = vmax(vload(&inverse_depth[y, x]), splat(0))
                 point = project(&matrix[0, 0], columns_from(x), splat(y), q)
                 radius = vclip(point.depth_ratio * splat(0.6 * magnification), 0.5, 6)
                 vstore(lanes, q * point.depth_ratio)

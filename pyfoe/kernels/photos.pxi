@@ -44,7 +44,8 @@ cdef inline vfloat clearance(
     const Texture* depths, const Placement* placement, vint index, vfloat q_in_photo
 ) noexcept nogil:
     """How many steps a point lies in front of the photo's own surface."""
-    return (q_in_photo - vfrombits(vgather(depths.texels, index))) * splat(placement.steps)
+    cdef vfloat surface = vabs(vfrombits(vgather(depths.texels, index)))
+    return (q_in_photo - surface) * splat(placement.steps)
 
 
 cdef inline vfloat clearance_at(

@@ -18,11 +18,10 @@ cdef struct Sight:  # what one photo says of one point
 
 
 cdef inline Sight look(
-    const Photos* photos, Py_ssize_t view, vfloat x, vfloat y, vfloat q, vfloat dx, vfloat dy
+    const Photos* photos, Py_ssize_t view, vfloat x, vfloat y, vfloat q
 ) noexcept nogil:
-    """Look for a point in a photo, taking its colour from (dx, dy) further on in the new view."""
     cdef const Placement* placement = &photos.placements[view]
-    cdef Point point = project(placement.matrix, x + dx, y + dy, q)
+    cdef Point point = project(placement.matrix, x, y, q)
     cdef Sample sample = bilinear(&photos.colors[view], point.x, point.y)
     cdef vfloat gap = vclip(clearance_at(photos, view, point, q), -99, 99)
     cdef vfloat closeness = splat(4) / (splat(4) + gap * gap)
@@ -143,7 +142,7 @@ def measure_layers(
                     layer = (middle_layer + turn) % n_layers
                     q = vload(&layers[layer, y, x])
                     for view in range(photos.count):
-                        sights[view] = look(&photos, view, ray_x, ray_y, q, zero, zero)
+                        sights[view] = look(&photos, view, ray_x, ray_y, q)
                     share_out(sights, nearness, photos.count, shares)
                     mix(sights, shares, photos.count, color)
                     for i in range(LAYER_MEASURES):
@@ -215,9 +214,8 @@ def warp_photos(
     const float[:, :, ::1] rays,  # IN (2, h, w), w >= VECTOR_WIDTH
     const float[:, :, ::1] layers,  # IN (layers, h, w) inverse depths
     const float[:, :, ::1] probabilities,  # IN (layers, h, w)
-    const float[:, :, :, ::1] shifts,  # IN (views, 2, h, w) added to the rays, or None
     float[:, :, :, ::1] warps,  # OUT (views, 4, h, w): colour, and share of the blend
-    float[:, :, :, ::1] measures,  # OUT (views, at least N_PHOTO_MEASURES, h, w), or None
+    float[:, :, :, ::1] measures,  # OUT (views, at least N_PHOTO_MEASURES, h, w)
     float[:, :, ::1] overview,  # OUT (N_OVERVIEW, h, w)
     Py_ssize_t start, Py_ssize_t stop,
 ):
@@ -225,7 +223,6 @@ def warp_photos(
     cdef Photos photos
     gather_photos(&photos, textures, depth_maps, placements)
     cdef Py_ssize_t y, x, block, view, layer, i, width = rays.shape[2]
-    cdef bint shifted = shifts is not None, measured = measures is not None
     cdef Sight sights[VIEWS]
     cdef Sight sight
     cdef vfloat across[VIEWS]
@@ -236,7 +233,7 @@ def warp_photos(
     cdef vfloat errors[VIEWS]
     cdef vfloat m[PHOTO_MEASURES]
     cdef vfloat o[OVERVIEW]
-    cdef vfloat ray_x, ray_y, mass, dx = splat(0), dy = splat(0)
+    cdef vfloat ray_x, ray_y, mass
     with nogil:
         for y in range(start, stop):
             for block in range(blocks(width)):
@@ -244,11 +241,9 @@ def warp_photos(
                 ray_x, ray_y = vload(&rays[0, y, x]), vload(&rays[1, y, x])
                 memset(sights, 0, photos.count * sizeof(Sight))
                 for view in range(photos.count):
-                    if shifted:
-                        dx, dy = vload(&shifts[view, 0, y, x]), vload(&shifts[view, 1, y, x])
                     mass = splat(1e-30)
                     for layer in range(layers.shape[0]):
-                        sight = look(&photos, view, ray_x, ray_y, vload(&layers[layer, y, x]), dx, dy)
+                        sight = look(&photos, view, ray_x, ray_y, vload(&layers[layer, y, x]))
                         add_sight(&sights[view], &mass, &sight, vload(&probabilities[layer, y, x]))
                     for i in range(3):
                         sights[view].color[i] /= mass
@@ -271,7 +266,7 @@ def warp_photos(
                 o[6], o[10] = log_error(o[6]), vmin(o[10], splat(1))
                 for i in range(OVERVIEW):
                     vstore(&overview[i, y, x], o[i])
-                for view in range(photos.count if measured else 0):
+                for view in range(photos.count):
                     m[0] = vlog(shares[view] + splat(1e-3)) * splat(0.5) + splat(1.5)
                     m[1] = vlog(nearness[view] + splat(1e-3)) * splat(0.5) + splat(1.5)
                     m[2], m[3], m[4] = sights[view].shown, sights[view].seen, sights[view].vote
