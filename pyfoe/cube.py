@@ -70,7 +70,7 @@ class ColorCube:
     def crop(self, rows: slice, columns: slice) -> "ColorCube":
         """A rectangle of the cube, which shares its memory."""
         maps = (None if a is None else a[rows, columns] for a in (self.depths, self.confidence))
-        return self.trusted(self.colors[rows, columns], self.costs[rows, columns], *maps)
+        return ColorCube.trusted(self.colors[rows, columns], self.costs[rows, columns], *maps)
 
     def cheapest(self) -> Ints:
         """The labelling of least cost: the paper's maximum-likelihood start."""
@@ -105,6 +105,39 @@ class ColorCube:
 
     def __repr__(self) -> str:
         return "ColorCube({1}x{0} pixels, {2} labels, {3} channels)".format(*self.shape)
+
+
+class GuidedCube(ColorCube):
+    """The default renderer's cube. Its costs are minus log probabilities.
+
+    `guides` (n, h, w) set the offsets of the guided experts, which may act where `firm` (h, w) is 1.
+    """
+
+    depths: Floats
+    guides: Floats
+    firm: Floats
+
+    @classmethod
+    def from_planes(
+        cls,
+        colors: Floats,
+        costs: Floats,
+        depths: Floats,
+        confidence: Floats,
+        guides: Floats,
+        firm: Floats,
+    ) -> "GuidedCube":
+        """A cube over valid arrays whose last two axes are the pixels'. Nothing is copied."""
+        cube = cls.__new__(cls)
+        cube.colors, cube.costs, cube.depths = (
+            np.moveaxis(planes, (-2, -1), (0, 1)) for planes in (colors, costs, depths)
+        )
+        cube.confidence, cube.guides, cube.firm = confidence, guides, firm
+        return cube
+
+    def planes(self) -> list[Floats]:
+        """The colours, costs and depths, with the pixels' axes last."""
+        return [np.moveaxis(a, (0, 1), (-2, -1)) for a in (self.colors, self.costs, self.depths)]
 
 
 def select(values: NDArray[Any], labels: Ints) -> NDArray[Any]:

@@ -14,13 +14,11 @@ import pyfoe
 from pyfoe.base.arrays import Floats, as_intensities
 from pyfoe.candidates import blending
 from pyfoe.candidates.layers import Layers
-from pyfoe.candidates.renderer import LEVELS
-from pyfoe.candidates.sources import DepthSettings, Sources
+from pyfoe.candidates.renderer import EFFORTS, LEVELS
+from pyfoe.candidates.sources import Sources
 from pyfoe.candidates.warping import Witnesses
-from pyfoe.kernels.network import shipped
 
 N_PHOTOS = 8
-DEPTH = DepthSettings(450_000, 6, True)
 
 
 class Folds(NamedTuple):
@@ -59,7 +57,7 @@ def views(data: Path, plan: list[Folds]) -> Iterator[View]:
         train, _ = pyfoe.load_scene(data / folder, downscale=downscale).split()
         for fold in folds:
             kept = [index for index in range(len(train)) if index % stride != fold]
-            sources = Sources(train[kept], DEPTH)
+            sources = Sources(train[kept], EFFORTS["default"].depth)
             targets = list(range(fold, len(train), stride))
             if plan is TRAINING and fold == folds[0] and len(train) > 20:
                 targets.append(kept[5])  # a view at a photo must give that photo back
@@ -78,9 +76,8 @@ def for_costs(view: View, rng: np.random.Generator) -> list[Floats]:
     witnesses = view.witnesses(int(rng.choice([6, 8, 10, 12])))
     layers, _ = Layers(witnesses, LEVELS).along(view.rays)
     colors, measures = witnesses.measure(view.rays, layers)
-    scores = blending.rule_scores(measures)
-    start = blending.mean_color(colors, blending.softmax(scores))
-    return [view.truth, start, scores, colors, measures]
+    costs, probabilities = blending.layer_costs(measures, learned=False)
+    return [view.truth, blending.layer_moments(colors, probabilities)[0], -costs, colors, measures]
 
 
 def for_blend(view: View, rng: np.random.Generator) -> list[Floats]:
@@ -88,13 +85,13 @@ def for_blend(view: View, rng: np.random.Generator) -> list[Floats]:
     witnesses = view.witnesses(N_PHOTOS)
     layers, _ = Layers(witnesses, LEVELS).along(view.rays)
     colors, measures = witnesses.measure(view.rays, layers)
-    probabilities = blending.softmax(blending.learned_scores(shipped("costs")[0], measures))
+    _, probabilities = blending.layer_costs(measures, learned=True)
     warps = witnesses.warp(view.rays, layers, probabilities, blending.N_PHOTO_FEATURES)
     blending.add_context(warps)
-    mean = blending.mean_color(colors, probabilities)
+    mean, doubt = blending.layer_moments(colors, probabilities)
     spare = [(0, N_PHOTOS - len(warps.photos)), (0, 0), (0, 0), (0, 0)]
     photos, features = np.pad(warps.photos, spare), np.pad(warps.measures, spare)
-    return [view.truth, mean, blending.doubt(colors, probabilities, mean), warps.overview, photos, features]
+    return [view.truth, mean, doubt, warps.overview, photos, features]
 
 
 def stored(

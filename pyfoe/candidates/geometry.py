@@ -34,6 +34,12 @@ def scaled(camera: Camera, scale: float) -> Camera:
     return camera.resized(max(16, round(camera.width * scale)), max(4, round(camera.height * scale)))
 
 
+def cropped(camera: Camera, left: int, top: int, width: int, height: int) -> Camera:
+    """The camera of a rectangle of the picture, which may reach outside it."""
+    K = camera.K - [[0, 0, left], [0, 0, top], [0, 0, 0]]
+    return Camera(width, height, K, camera.cam_from_world, camera.lens)
+
+
 def within_pixels(camera: Camera, pixels: float) -> Camera:
     """The camera, reduced if it has more than this many pixels."""
     return scaled(camera, min(1, (pixels / (camera.width * camera.height)) ** 0.5))

@@ -5,10 +5,9 @@ import numpy as np
 from pyfoe import kernels
 from pyfoe.base.arrays import Floats
 from pyfoe.base.threads import for_rows, thread_map
-from pyfoe.candidates.geometry import focal_length, from_indices, scaled
+from pyfoe.candidates.geometry import cropped, focal_length, from_indices, scaled
 from pyfoe.candidates.planes import fill, smooth
 from pyfoe.candidates.warping import Witnesses
-from pyfoe.scene import Camera
 
 REACH = 2  # pixels by which a depth edge may be misplaced
 
@@ -24,8 +23,7 @@ class Layers:
         finest = max(map(focal_length, witnesses.sources.depth_cameras))
         scale = finest / focal_length(witnesses.pinhole)
         self.camera = camera = scaled(witnesses.pinhole, scale if scale < 0.75 else 1)
-        K = camera.K + REACH * np.array([[0, 0, 1], [0, 0, 1], [0, 0, 0]])
-        wide = Camera(camera.width + 2 * REACH, camera.height + 2 * REACH, K, camera.cam_from_world)
+        wide = cropped(camera, -REACH, -REACH, camera.width + 2 * REACH, camera.height + 2 * REACH)
         surfaces = np.zeros((len(photos), wide.height, wide.width), np.float32)
 
         def scatter(rank: int) -> None:

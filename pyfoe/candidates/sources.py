@@ -1,14 +1,13 @@
 """A scene's photos with their textures and depth maps, each made when it is first needed."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
 
 import pyfoe
-from pyfoe.base.arrays import Floats
+from pyfoe.base.arrays import Doubles
 from pyfoe.base.memory import MemoryCache
 from pyfoe.base.progress import track
 from pyfoe.base.threads import thread_count, thread_map
@@ -52,9 +51,23 @@ class Sources:
         key = self.digests[index], camera.width, camera.height, detail
         return _textures.get(key, lambda: color_texture(self.scene, index, camera, detail))
 
+    def choose(self, camera: Camera, count: int) -> tuple[list[int], Doubles]:
+        """The photos to make a view from, and their weights."""
+        return self.rig.sources(pinhole_cover(camera), self.scene.depth_range(camera), count)
+
     def depth_maps(self, indices: Sequence[int]) -> list[DepthMap]:
         self.prepare(indices)
         return [self._depth_map(index) for index in indices]
+
+    def finished_maps(self) -> dict[int, DepthMap]:
+        return {index: self._depth_map(index) for index in sorted(self.finished)}
+
+    def pin(self, maps: dict[int, DepthMap]) -> None:
+        """Use these maps, which came from a file, and never compute them."""
+        for index, depth in maps.items():
+            camera = self.depth_cameras[index]
+            self.pinned[index] = depth_cache.checked(*depth, (camera.height, camera.width))
+        self.finished.update(maps)
 
     def prepare(self, indices: Iterable[int]) -> None:
         """Make the missing depth maps, a few at a time so that memory stays bounded."""

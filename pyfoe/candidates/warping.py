@@ -30,7 +30,7 @@ class Witnesses:
         self.sources = sources
         self.pinhole = pinhole_cover(camera)
         self.depth_range = sources.scene.depth_range(camera)
-        self.indices, self.weights = sources.rig.sources(self.pinhole, self.depth_range, count)
+        self.indices, self.weights = sources.choose(camera, count)
         self.maps = sources.depth_maps(self.indices)
         offsets = (sources.rig.centers[self.indices] - camera.center) @ camera.rotation.T
         distances = np.linalg.norm(offsets, axis=1)

@@ -27,16 +27,18 @@ def trim(planes: Any, like: Any) -> Any:
     return planes[..., rows : rows + like.shape[-2], columns : columns + like.shape[-1]]
 
 
-def in_bands(function: Callable[[Floats], Floats], planes: Floats, margin: int) -> Floats:
-    """Apply a function that uses up `margin` pixels on each side, repeating the planes' rim."""
-    channels, height, width = planes.shape
+def in_bands(function: Callable[[Floats], Floats], margin: int, *parts: Floats) -> Floats:
+    """Apply a function that uses up `margin` pixels on each side to the planes of all the parts,
+    repeating their rim."""
+    channels, (height, width) = sum(map(len, parts)), parts[0].shape[1:]
     bounds = np.linspace(0, height, -(-height // BAND) + 1).astype(int)
 
     def band(index: int) -> Floats:
         top, bottom = bounds[index] - margin, bounds[index + 1] + margin
         padded = np.empty((channels, bottom - top, width + 2 * margin), np.float32)
         first, last = max(top, 0) - top, min(bottom, height) - top
-        padded[:, first:last, margin : margin + width] = planes[:, max(top, 0) : bottom]
+        inside = padded[:, first:last, margin : margin + width]
+        np.concatenate([part[:, max(top, 0) : bottom] for part in parts], out=inside)
         padded[:, first:last, :margin] = padded[:, first:last, margin, None]
         padded[:, first:last, margin + width :] = padded[:, first:last, margin + width - 1, None]
         padded[:, :first], padded[:, last:] = padded[:, first, None], padded[:, last - 1, None]
@@ -72,7 +74,7 @@ class Network:
 
     def __call__(self, planes: Floats) -> Floats:
         """From (channels, h, w) to (outputs, h, w)."""
-        return in_bands(self.valid, planes, self.margin)
+        return in_bands(self.valid, self.margin, planes)
 
 
 def shipped(name: str) -> tuple[Network, Mapping[str, Floats]]:

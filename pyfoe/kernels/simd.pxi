@@ -47,11 +47,17 @@ cdef inline vfloat vclip(vfloat x, float low, float high) noexcept nogil:
 
 
 cdef inline float vsum(vfloat x) noexcept nogil:
-    cdef float total = 0
+    """Added in halves, which is quicker than one chain."""
+    cdef float parts[LANES]
     cdef int lane
-    for lane in range(LANES):
-        total += vlane(x, lane)
-    return total
+    vstore(parts, x)
+    for lane in range(LANES // 2):
+        parts[lane] += parts[lane + LANES // 2]
+    for lane in range(LANES // 4):
+        parts[lane] += parts[lane + LANES // 4]
+    for lane in range(1, LANES // 4):
+        parts[0] += parts[lane]
+    return parts[0]
 
 
 cdef inline vfloat vlog(vfloat x) noexcept nogil:
