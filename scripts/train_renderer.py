@@ -60,7 +60,9 @@ class Trainable(nn.Module):
         self.network = Network(list(self.layers))
 
     def forward(self, planes: Tensor) -> Tensor:
-        return self.network.valid(planes.to(torch.bfloat16, memory_format=torch.channels_last)).float()
+        return self.network.valid(
+            planes.to(torch.bfloat16, memory_format=torch.channels_last)
+        ).float()
 
     def save(self, name: str, **others: Tensor) -> None:
         for index, layer in enumerate(self.layers):
@@ -110,10 +112,14 @@ class Blend(nn.Module):
         sizes = [3, 3, 1, kernels.stereo.N_OVERVIEW, 4 * count, blending.N_PHOTO_FEATURES * count]
         *shared, features = planes.split(sizes, 1)
         scores = self.weights(features.unflatten(1, (count, -1)).flatten(0, 1)).contiguous()
-        _, mean, doubt, overview, photos = (trim(part, scores).float().contiguous() for part in shared)
+        _, mean, doubt, overview, photos = (
+            trim(part, scores).float().contiguous() for part in shared
+        )
         photos = photos.unflatten(1, (count, 4))
         weights = (scores.unflatten(0, (-1, count)) + (photos[:, :, 3:] + 1e-9).log()).softmax(1)
-        blends = [(photos[:, :, :3] * weights[:, :, i, None]).sum(1) for i in range(blending.N_BLENDS)]
+        blends = [
+            (photos[:, :, :3] * weights[:, :, i, None]).sum(1) for i in range(blending.N_BLENDS)
+        ]
         offsets = self.offsets(blending.guides(torch.cat, blends, overview, mean, doubt))
         field = self.field()
         filters = field["experts"].permute(0, 3, 1, 2)

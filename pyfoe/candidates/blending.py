@@ -31,7 +31,9 @@ def layer_costs(measures: Floats, learned: bool) -> tuple[Floats, Floats]:
     probabilities = np.empty_like(costs)
 
     def normalize(start: int, stop: int) -> None:
-        scores = costs[:, start:stop] + np.einsum("lmhw,m->lhw", measures[:, :, start:stop], LAYER_RULE)
+        scores = costs[:, start:stop] + np.einsum(
+            "lmhw,m->lhw", measures[:, :, start:stop], LAYER_RULE
+        )
         scores = np.maximum(scores - scores.max(axis=0), -40)
         odds = np.exp(scores)
         total = odds.sum(axis=0)

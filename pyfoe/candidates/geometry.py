@@ -31,7 +31,9 @@ def _cover(camera: Camera) -> Camera:
 
 def scaled(camera: Camera, scale: float) -> Camera:
     """The camera at another size, but no narrower than the widest vector."""
-    return camera.resized(max(16, round(camera.width * scale)), max(4, round(camera.height * scale)))
+    return camera.resized(
+        max(16, round(camera.width * scale)), max(4, round(camera.height * scale))
+    )
 
 
 def cropped(camera: Camera, left: int, top: int, width: int, height: int) -> Camera:

@@ -49,7 +49,9 @@ def enlarge(plane: Floats, shape: tuple[int, ...], factor: int) -> Floats:
     """Interpolate the result of `shrink` to the shape that it came from."""
     height, width = shape
     box = (0, 0, width / factor, height / factor)
-    return np.asarray(Image.fromarray(plane).resize((width, height), Image.Resampling.BILINEAR, box))
+    return np.asarray(
+        Image.fromarray(plane).resize((width, height), Image.Resampling.BILINEAR, box)
+    )
 
 
 def fill(plane: Floats, known: Floats, default: float) -> Floats:

@@ -18,9 +18,7 @@ class Rig:
         self.centers = np.array([camera.center for camera in cameras])
         self.focals = np.array([focal_length(camera) for camera in cameras])
         # From the world, relative to the centre, to a frame that runs from 0 to 1.
-        self.to_frame = np.array(
-            [c.K @ c.rotation / [[c.width], [c.height], [1]] for c in cameras]
-        )
+        self.to_frame = np.array([c.K @ c.rotation / [[c.width], [c.height], [1]] for c in cameras])
 
     def sources(
         self, camera: Camera, depth_range: tuple[float, float], count: int

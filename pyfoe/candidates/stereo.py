@@ -117,8 +117,13 @@ def _windows(view: MatchView, planes: Floats) -> Ints:
     down, across = np.divide(rough.shape, (view.camera.height, view.camera.width))
     windows = np.empty((rows, columns, 2), np.int32)
     for row, column in np.ndindex(rows, columns):
-        top, left = max(0, int((row - 0.4) * tile * down)), max(0, int((column - 0.4) * tile * across))
-        near = rough[top : int((row + 1.4) * tile * down), left : int((column + 1.4) * tile * across)]
+        top, left = (
+            max(0, int((row - 0.4) * tile * down)),
+            max(0, int((column - 0.4) * tile * across)),
+        )
+        near = rough[
+            top : int((row + 1.4) * tile * down), left : int((column + 1.4) * tile * across)
+        ]
         near = near[near > 0]
         ends = np.searchsorted(planes, (near.min(), near.max())) if near.size else (len(planes), 0)
         windows[row, column] = np.add(ends, (-WINDOW_MARGIN, WINDOW_MARGIN))

@@ -87,7 +87,9 @@ def _faded(scene: Scene, index: int) -> Bytes:
     color, mask = scene.images[index], scene.mask(index)
     height, width = color.shape[:2]
     channels = np.empty((height, width, 4), np.uint8)
-    channels[..., :3] = color if color.dtype == np.uint8 else to_bytes(as_intensities(color, "photo"))
+    channels[..., :3] = (
+        color if color.dtype == np.uint8 else to_bytes(as_intensities(color, "photo"))
+    )
     channels[..., 3] = np.minimum.outer(_ramp(height), _ramp(width))
     if mask is not None:
         inside = ndimage.distance_transform_cdt(mask) if not mask.all() else 2 * FEATHER

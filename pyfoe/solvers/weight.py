@@ -40,6 +40,11 @@ def choose_prior_weight(pairs: Iterable[tuple[ColorCube, ArrayLike]], prior: Pri
     return min([0.0, coarse / STEP, coarse, coarse * STEP], key=error)
 
 
+def guess_prior_weight(cubes: list[ColorCube], prior: Prior) -> float:
+    """A mild weight in the units of these cubes' costs, for when no true picture is known."""
+    return _balancing_weight(cubes, prior) / 16
+
+
 def _balancing_weight(cubes: list[ColorCube], prior: Prior) -> float:
     """A weight in the right units: going from every pixel's cheapest candidate to its second
     then adds as much to the costs as the weighted prior holds at the start.

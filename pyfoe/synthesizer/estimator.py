@@ -30,7 +30,11 @@ SOLVERS = ("auto", "mean", *solvers.SOLVERS)
 CANDIDATES = ("layers", "modes")
 PRESETS: dict[str, dict[str, Any]] = {
     **{effort: {"effort": effort} for effort in EFFORTS},
-    "paper": {"candidates": "modes", "solver": "clo", "prior": FoEPrior(max_iter=300, batch_size=32)},
+    "paper": {
+        "candidates": "modes",
+        "solver": "clo",
+        "prior": FoEPrior(max_iter=300, batch_size=32),
+    },
 }
 MAX_VIEW_PIXELS = 64_000_000
 TRIAL_PHOTOS, TRIAL_SIDE = 3, 192  # the crops that choose the prior's weight
@@ -168,7 +172,9 @@ class NovelViewSynthesizer(Estimator):
                     callback(result.trace[-1])
                 return result
             prior, weight = self._prior_for(cube)
-            options = {} if self.max_iter is None or solver == "none" else {"max_iter": self.max_iter}
+            options = (
+                {} if self.max_iter is None or solver == "none" else {"max_iter": self.max_iter}
+            )
             result = solve(
                 cube, prior, weight, solver, labels=labels, time_budget=time_budget,
                 callback=callback, random_state=self.random_state, **options,
@@ -217,7 +223,9 @@ class NovelViewSynthesizer(Estimator):
         if not (isinstance(self.prior_weight, str) and self.prior_weight == "auto"):
             check_number('prior_weight, unless it is "auto",', self.prior_weight, high=MAX_WEIGHT)
         if not isinstance(self.prior, Prior | None):
-            raise InputError(f"prior must be a FoEPrior, a PatchLibrary or None, not {self.prior!r}")
+            raise InputError(
+                f"prior must be a FoEPrior, a PatchLibrary or None, not {self.prior!r}"
+            )
         check_count("n_views", self._view_count(), 1, kernels.stereo.MAX_VIEWS)
         check_count("n_labels", self.n_labels)
         if self.max_iter is not None:

@@ -59,7 +59,9 @@ def reading(path: PathLike) -> Iterator[State]:
             for index, step in header["depth_steps"].items()
         }
         weight = check_number("prior_weight", header["prior_weight"])
-        yield State(settings, Scene.from_archive(header["scene"], arrays), prior, weight, depth_maps)
+        yield State(
+            settings, Scene.from_archive(header["scene"], arrays), prior, weight, depth_maps
+        )
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is damaged ({error}); fit and save it again") from error
 
