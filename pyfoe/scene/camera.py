@@ -258,7 +258,7 @@ class Camera:
 
 def checked_size(width: Any, height: Any) -> tuple[int, int]:
     """The size of a picture as integers, if it is within the limits."""
-    if not all(isinstance(side, Real) and side % 1 == 0 and side > 0 for side in (width, height)):
+    if not all(isinstance(n, Real) and n % 1 == 0 and not n < 1 for n in (width, height)):
         raise InputError(f"a picture's size must be whole and positive, not {width!r}x{height!r}")
     width, height = int(width), int(height)
     if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:

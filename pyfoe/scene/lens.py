@@ -132,7 +132,8 @@ class Lens:
             going = ~done & (u * u + v * v < 1.1 * self.max_radius**2)
             if not going.any():
                 break
-            pending, x, y, u, v, at_x, at_y = (a[going] for a in (pending, x, y, u, v, at_x, at_y))
+            pending = pending[going]
+            x, y, u, v, at_x, at_y = (values[going] for values in (x, y, u, v, at_x, at_y))
             step = 1e-7
             x_u, y_u = np.subtract(self._polynomial(u + step, v), (at_x, at_y)) / step
             x_v, y_v = np.subtract(self._polynomial(u, v + step), (at_x, at_y)) / step

@@ -5,11 +5,10 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from pyfoe import kernels
-from pyfoe.base.arrays import Doubles, Floats, Mask
+from pyfoe.base.arrays import Doubles, Floats, Ints, Mask
 from pyfoe.scene.camera import Camera
 from pyfoe.scene.layout import Layout
 from pyfoe.scene.thumbnail import PATCH_OFFSETS, THUMBNAIL_SIDE, Thumbnail
@@ -41,33 +40,44 @@ def search_lines(pixels: Doubles, patches: Floats, own: Camera, other: Thumbnail
     """Find the patches, taken at these pixels of the camera `own`, in another photograph."""
     homography, epipole = epipolar_geometry(own, other.camera)
     at_infinity = np.column_stack([pixels, np.ones(len(pixels))]) @ homography.T
-    baseline = float(np.linalg.norm(own.center - other.camera.center))
     with np.errstate(all="ignore"):
-        ends, searched = _visible_stretch(
-            at_infinity, epipole, other.camera, 1.5 / (baseline + 1e-300)
-        )
-        homogeneous = at_infinity + ends[..., None] * epipole
-        # x, y, 1 / w and d / w all change evenly along a line in the picture.
-        first, last = (
-            np.dstack([homogeneous[..., :2], np.ones_like(ends), ends]) / homogeneous[..., 2:]
-        )
-        length = np.where(searched, np.hypot(*(last - first).T[:2]), 0)
-        counts = np.clip(length + 2, 3, _MAX_POSITIONS).astype(np.int32) * searched
+        # Nothing that is much nearer than the baseline looks alike from both of its ends.
+        limit = 1.5 / np.linalg.norm(own.center - other.camera.center)
+        ends, is_visible = _visible_stretch(at_infinity, epipole, other.camera, float(limit))
+        x, y, w = np.moveaxis(at_infinity + ends[..., None] * epipole, -1, 0)
+        # Divided by w, these four all change evenly along a line in the picture.
+        first, last = np.dstack([x / w, y / w, 1 / w, ends / w])
+        length = np.where(is_visible, np.hypot(*(last - first).T[:2]), 0)
+        counts = np.clip(np.nan_to_num(length) + 2, 3, _MAX_POSITIONS).astype(np.int32) * is_visible
         steps = (last - first) / (counts[:, None] - 1)
-        lanes = kernels.core.VECTOR_WIDTH
-        scores = np.empty((len(pixels), -(-counts.max(initial=1) // lanes) * lanes), np.float32)
-        offsets = PATCH_OFFSETS @ homography[:, :2].T
-        lines = (offsets, first[:, :3] - (0.5, 0.5, 0), steps[:, :3])
-        kernels.core.correlate_along_lines(
-            other.quads,
-            patches,
-            *(np.ascontiguousarray(a, np.float32) for a in lines),
-            counts,
-            scores,
-        )
+        scores = _correlate(other, patches, homography, first, steps, counts)
         x, y, scale, scaled_depth = (first + steps * _clear_peaks(scores, counts)[:, None]).T
         rate = np.hypot(epipole[0] - x * epipole[2], epipole[1] - y * epipole[2]) * scale
         return LineSearch(scaled_depth / scale, rate)
+
+
+def _correlate(
+    other: Thumbnail,
+    patches: Floats,
+    homography: Doubles,
+    first: Doubles,
+    steps: Doubles,
+    counts: Ints,
+) -> Floats:
+    lanes = kernels.core.VECTOR_WIDTH
+    scores = np.empty((len(patches), -(-counts.max(initial=1) // lanes) * lanes), np.float32)
+    offsets, starts, strides = (
+        np.ascontiguousarray(array, np.float32)
+        for array in (
+            PATCH_OFFSETS @ homography[:, :2].T,
+            first[:, :3] - (0.5, 0.5, 0),
+            steps[:, :3],
+        )
+    )
+    kernels.core.correlate_along_lines(
+        other.quads, patches, offsets, starts, strides, counts, scores
+    )
+    return scores
 
 
 def _visible_stretch(
@@ -88,7 +98,7 @@ def _visible_stretch(
     return np.stack([least, greatest]), least < greatest
 
 
-def _clear_peaks(scores: Floats, counts: NDArray[np.int32]) -> Doubles:
+def _clear_peaks(scores: Floats, counts: Ints) -> Doubles:
     """Where each row peaks, between positions; NaN if the peak is low or has a rival."""
     positions, rows = np.arange(scores.shape[1], dtype=np.int32), np.arange(len(scores))
     scores[positions >= counts[:, None]] = -1

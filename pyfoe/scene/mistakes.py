@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 from pyfoe.base.arrays import Doubles
 from pyfoe.scene.camera import GL_FLIP, Camera, invert_pose
 
+WRONG_ORDER = "photos and poses are paired in the wrong order"
 _CONVENTIONS = (
     "pyfoe's Camera and COLMAP have x right, y down, z forward; "
     "transforms.json has x right, y up, z backward"
@@ -129,7 +130,7 @@ def usual_mistakes(cameras: Sequence[Camera], names: Sequence[str]) -> list[Mist
         Mistake(cause, of_pose(change), cause == _HALF_TURN) for cause, change in _POSE_MISTAKES
     ]
     for how, order in _pairings(names):
-        cause = f"photos and poses are paired in the wrong order: {how}"
+        cause = f"{WRONG_ORDER}: {how}"
         mistakes.append(Mistake(cause, of_pairing(order), is_subtle=True))
     offsets = np.array([2 * camera.K[0, 2] / camera.width for camera in cameras])
     if ((offsets > 1e-4) & (offsets < 100) & (np.abs(offsets - 1) > 0.2)).all():

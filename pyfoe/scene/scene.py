@@ -256,7 +256,7 @@ class Scene:
             "mirrored": self.source.mirrored,
             "applied_transform": self.source.applied_transform,
         }
-        arrays = {"points": self.points, "bounds": self.bounds}
+        arrays: dict[str, Any] = {"points": self.points, "bounds": self.bounds}
         for index, layers in enumerate(thread_map(lambda p: p.layers(), self.images.photos)):
             arrays |= {f"{name}_{index}": layer for name, layer in layers._asdict().items()}
         arrays |= {f"seen_{index}": seen for index, seen in enumerate(self.observations or [])}

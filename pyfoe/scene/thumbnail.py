@@ -50,7 +50,7 @@ class Thumbnail:
         """Each pixel's level and those to its right, below it and diagonally, in one word."""
         levels = np.pad(to_bytes(self.gray), (0, 1), "edge").astype(np.uint32)
         pairs = levels[:, :-1] | levels[:, 1:] << 8
-        return pairs[:-1] | pairs[1:] << 16
+        return np.asarray(pairs[:-1] | pairs[1:] << 16, np.uint32)
 
     @cached_property
     def corners(self) -> NDArray[np.intp]:
@@ -76,7 +76,9 @@ class Thumbnail:
         columns, rows = np.moveaxis(corners[:, None] + PATCH_OFFSETS, -1, 0)
         patches = self.gray[rows, columns]
         patches -= patches.mean(axis=1, keepdims=True)
-        return corners + 0.5, patches / (np.linalg.norm(patches, axis=1, keepdims=True) + 1e-9)
+        return np.add(corners, 0.5), patches / (
+            np.linalg.norm(patches, axis=1, keepdims=True) + 1e-9
+        )
 
     def seen_by(self, camera: Camera) -> "Thumbnail":
         """The same pixels with another camera, sharing what has been computed from them."""

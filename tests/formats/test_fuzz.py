@@ -46,7 +46,7 @@ def fuzz(paths, read):
         try:
             read()
         except InputError as error:
-            assert str(path.parents[1]) in str(error)
+            assert str(path.parents[2]) in str(error)  # a file is named
             refused += 1
         path.write_bytes(whole)
     assert refused

@@ -2,6 +2,7 @@
 
 import tokenize
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -55,7 +56,7 @@ def read_ply_points(path: Path) -> Doubles:
                 zip(columns, np.array(words, float).reshape(count, len(columns)).T, strict=True)
             )
         else:
-            order = ">" if "binary_big_endian" in preamble else "<"
+            order: Literal["<", ">"] = ">" if "binary_big_endian" in preamble else "<"
             types = [
                 (name, np.dtype(_PLY_TYPES.get(kind, kind)).newbyteorder(order))
                 for name, kind in columns.items()

@@ -109,7 +109,7 @@ def _shots(path: Path, document: dict[str, Any], split: str | None) -> list[Shot
 
 def _listed_splits(document: dict[str, Any]) -> dict[str, str]:
     """nerfstudio's lists. Its val and test lists are often the same."""
-    splits = {}
+    splits: dict[str, str] = {}
     for split in ("val", "test", "train"):
         names = document.get(f"{split}_filenames") or []
         if not isinstance(names, list):
@@ -181,7 +181,7 @@ def _focal(fields: dict[str, Any], axis: str, side: int) -> float:
 
 
 def _lens(fields: dict[str, Any]) -> Lens:
-    model = str(fields.get("camera_model", "OPENCV")).upper()
+    model = str(fields.get("camera_model") or "OPENCV").strip().upper()
     if model not in _MODELS:
         raise unsupported(model)
     for flag in _UNSUPPORTED_FLAGS:

@@ -7,11 +7,12 @@ from PIL import Image, ImageDraw
 
 from pyfoe.base.arrays import Floats
 
-PALETTE = np.float32(
+PALETTE = np.array(
     [
         (0.86, 0.25, 0.20), (0.97, 0.70, 0.18), (0.13, 0.55, 0.55), (0.17, 0.32, 0.62),
         (0.95, 0.92, 0.84), (0.45, 0.68, 0.28), (0.93, 0.50, 0.22), (0.16, 0.17, 0.24),
-    ]
+    ],
+    np.float32,
 )  # fmt: skip
 
 
@@ -106,6 +107,7 @@ def confetti(ground: int) -> Material:
         for radius, (x, y), color in zip(radii, centers, colors.astype(int).tolist(), strict=True):
             draw.ellipse((x - radius, y - radius, x + radius, y + radius), tuple(color))
         discs = np.moveaxis(np.asarray(image.reduce(fine), np.float32) / 255, 2, 0)
-        return discs * (1 + 0.06 * canvas.noise(1, (0.3, 0.3), 0.9))
+        discs *= 1 + 0.06 * canvas.noise(1, (0.3, 0.3), 0.9)
+        return discs.astype(np.float32, copy=False)
 
     return paint

@@ -18,6 +18,10 @@ _RAYS_PER_BAND = 32768
 _MAX_FOCAL = 1200  # larger pictures than this magnify the textures
 
 
+def _floats(values: Any) -> Floats:
+    return np.asarray(values, np.float32)
+
+
 class Surface(ABC):
     """A shape with texture coordinates from 0 to 1. Rays come as (3, n) directions."""
 
@@ -44,7 +48,7 @@ class Panel(Surface):
     def __init__(
         self, corner: ArrayLike, across: ArrayLike, down: ArrayLike, material: Material
     ) -> None:
-        self.corner, self.sides = np.float32(corner), np.float32([across, down])
+        self.corner, self.sides = _floats(corner), _floats([across, down])
         lengths = np.linalg.norm(self.sides, axis=1)
         self.normal = np.cross(self.sides[1], self.sides[0]) / lengths.prod()
         self.to_texture = self.sides / lengths[:, None] ** 2
@@ -72,7 +76,7 @@ class Panel(Surface):
 
 class Ball(Surface):
     def __init__(self, center: ArrayLike, radius: float, material: Material) -> None:
-        self.center, self.radius, self.material = np.float32(center), radius, material
+        self.center, self.radius, self.material = _floats(center), radius, material
         self.extent = 2 * np.pi * radius, np.pi * radius
 
     def hit(self, origin: Floats, rays: Floats) -> tuple[NDArray[np.intp], Floats]:
@@ -136,9 +140,9 @@ class World:
     def _colors(self, origin: Doubles, rays: Floats) -> Floats:
         distance, owner = self.trace(origin, rays)
         colors = np.zeros((len(rays), 3), np.float32)
-        for index in np.flatnonzero(np.bincount(owner + 1)[1:]):
+        for index in np.flatnonzero(np.bincount(owner + 1)[1:]).tolist():
             hits = np.flatnonzero(owner == index)
-            points = rays.take(hits, axis=0).T * distance[hits] + np.float32(origin)[:, None]
+            points = rays.take(hits, axis=0).T * distance[hits] + _floats(origin)[:, None]
             u, v = self.surfaces[index].coordinates(points)
             colors[hits] = _sample(self._texture(index), u, v).T
         return colors
@@ -165,7 +169,7 @@ class World:
         miss = np.sqrt(np.maximum(square - along**2, 0)) - radii
         passed = np.clip(0.5 + miss / (0.15 + 0.25 * along.clip(0)), 0, 1)
         lamp = np.where((along > 0) & (facing > 0), passed, 1).prod(axis=-1)
-        return np.float32(0.66 * sky + 0.48 * lamp * np.maximum(normals @ _TOWARDS_LIGHT, 0))
+        return _floats(0.66 * sky + 0.48 * lamp * np.maximum(normals @ _TOWARDS_LIGHT, 0))
 
 
 @lru_cache(maxsize=2)
