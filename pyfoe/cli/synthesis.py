@@ -7,7 +7,7 @@ from typing import Any
 from pyfoe.base.errors import InputError
 from pyfoe.cli.options import add_scene, add_seed, add_threads, given, real_number, scene_options
 from pyfoe.io import list_images, load_scene
-from pyfoe.prior import FoEPrior
+from pyfoe.prior import load_prior
 from pyfoe.scene import Scene
 from pyfoe.synthesizer import PRESETS, SOLVERS, NovelViewSynthesizer
 
@@ -29,6 +29,7 @@ def add_synthesis(parser: argparse.ArgumentParser) -> None:
     )
     add_threads(group)
     add_seed(group)
+    parser.set_defaults(seed=None)  # so that a saved file keeps its own
 
 
 def weight(text: str) -> float | str:
@@ -42,8 +43,10 @@ class Job:
     def __init__(self, args: argparse.Namespace) -> None:
         self._args = args
         self._overrides: dict[str, Any] = given(args, "solver", "prior_weight")
+        if args.seed is not None:
+            self._overrides["random_state"] = args.seed
         if args.prior is not None:
-            self._overrides["prior"] = FoEPrior.load(args.prior)
+            self._overrides["prior"] = load_prior(args.prior)
         self._saved = self._load_saved() if is_saved(args.scene) else None
         if self._saved is None:
             self.scene = load_scene(args.scene, **scene_options(args))
@@ -66,14 +69,18 @@ class Job:
 
     def fit(self, scene: Scene | None = None) -> NovelViewSynthesizer:
         """A synthesizer of the whole scene, or of this part of it."""
-        settings = self._overrides | {"random_state": self._args.seed}
         if self._saved is None or self._args.preset:
-            synthesizer = NovelViewSynthesizer.from_preset(self._args.preset or "default")
-        elif scene is None and not self._overrides and self._args.seed == self._saved.random_state:
-            return self._saved
+            preset = self._args.preset or "default"
+            synthesizer = NovelViewSynthesizer.from_preset(preset, random_state=0)
+        elif scene is None and all(map(_keeps_the_fit, self._overrides.items())):
+            return self._saved.set_params(**self._overrides)
         else:
             synthesizer = NovelViewSynthesizer(**self._saved.get_params(deep=False))
-        return synthesizer.set_params(**settings).fit(self.scene if scene is None else scene)
+        return synthesizer.set_params(**self._overrides).fit(self.scene if scene is None else scene)
+
+
+def _keeps_the_fit(setting: tuple[str, Any]) -> bool:
+    return setting[0] == "prior_weight" and setting[1] != "auto"
 
 
 def is_saved(path: Path) -> bool:

@@ -158,7 +158,7 @@ class Views:
 
     @cached_property
     def _prior(self) -> FoEPrior:
-        return getattr(self._full, "prior_", None) or shipped(3)
+        return self._full.prior_ if isinstance(self._full.prior_, FoEPrior) else shipped()
 
     @cached_property
     def _usual_energies(self) -> tuple[float, float]:
