@@ -15,6 +15,7 @@ _HOMES = {
     "InputError": "base.errors",
     "NotFittedError": "base.errors",
     "NovelViewSynthesizer": "synthesizer",
+    "PatchLibrary": "prior",
     "Result": "solvers",
     "Scene": "scene",
     "denoise": "restoration",

@@ -94,7 +94,7 @@ def _seeds(
     chances = np.square(energies.ravel()[pool], dtype=float) + 1e-30
     corners = np.unravel_index(rng.choice(pool, count, p=chances / chances.sum()), energies.shape)
     y, x = corners + rng.integers(field.patch_size, size=(2, count))
-    near = (y, x) + rng.integers(-2, 3, size=(2, count))
+    near = np.array([y, x]) + rng.integers(-2, 3, size=(2, count))
     near_y, near_x = near.clip(0, np.subtract(field.labels.shape, 1)[:, None])
     targets = features[near_y, near_x, field.labels[near_y, near_x]]
     copied = stiffness * np.square(features[y, x] - targets[:, None]).sum(-1, dtype=float)

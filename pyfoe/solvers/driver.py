@@ -12,14 +12,15 @@ from pyfoe.base.arrays import Ints
 from pyfoe.base.errors import InputError
 from pyfoe.base.estimator import Seed, check_number, generator
 from pyfoe.cube import ColorCube, select
-from pyfoe.prior import FoEPrior
+from pyfoe.prior import FoEPrior, PatchLibrary
 from pyfoe.solvers.cluster import cluster
+from pyfoe.solvers.exemplars import ExemplarField
 from pyfoe.solvers.experts import ExpertField
 from pyfoe.solvers.field import Field
 from pyfoe.solvers.methods import Steps, anneal, clo, icm
 from pyfoe.solvers.result import Result, Step, StopReason
 
-Prior = FoEPrior
+Prior = FoEPrior | PatchLibrary
 Callback = Callable[[Step], object]
 
 MAX_WEIGHT = 1e20
@@ -57,7 +58,7 @@ def solve(
     Parameters
     ----------
     cube : the candidates.
-    prior : a fitted prior with the cube's channels, or None.
+    prior : a fitted `FoEPrior` or `PatchLibrary` with the cube's channels, or None.
     prior_weight : the lambda of equation 1, in the units of the costs. More of it gives a smoother
         picture, and too much a worse one: see `choose_prior_weight`.
     solver : "none" keeps the start; "icm" is fast; "sa", "clo" and "cluster" search further.
@@ -105,7 +106,11 @@ def solve(
 
 def make_field(cube: ColorCube, prior: Prior, weight: float, labels: Ints) -> Field:
     """The field of a checked problem. It works on `labels` in place."""
-    field = ExpertField(cube, labels, weight, prior)
+    field = (
+        ExpertField(cube, labels, weight, prior)
+        if isinstance(prior, FoEPrior)
+        else ExemplarField(cube, labels, weight, prior)
+    )
     field.measure()
     return field
 
@@ -145,11 +150,12 @@ def _check_problem(cube: ColorCube, prior: Prior | None, prior_weight: float) ->
         raise InputError(f"expected a ColorCube(colors, costs), not a {type(cube).__name__}")
     if prior is not None:
         if not isinstance(prior, Prior):
-            raise InputError(f"prior must be a fitted FoEPrior or None, not {prior!r}")
-        prior._require_fit()
-        if (channels := prior.filters_.shape[-1]) != cube.shape[-1]:
             raise InputError(
-                f"the prior is for {channels} channels and the cube has {cube.shape[-1]}; "
+                f"prior must be a fitted FoEPrior or PatchLibrary, or None, not {prior!r}"
+            )
+        if prior.channels != cube.shape[-1]:
+            raise InputError(
+                f"the prior is for {prior.channels} channels and the cube has {cube.shape[-1]}; "
                 "fit the prior on pictures with the cube's channels"
             )
     return check_number("prior_weight", prior_weight, high=MAX_WEIGHT)
