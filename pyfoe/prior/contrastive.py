@@ -40,11 +40,11 @@ def contrastive_divergence(
         d_log_alphas = d_alphas * experts.shapes
         largest = max(np.abs(change).max() for change in (d_filters, d_biases, d_log_alphas))
         rate = np.float32(max_change / largest if largest > 0 else 0)
-        experts = Experts(
-            experts.filters + rate * d_filters,
-            experts.biases + rate * d_biases,
-            experts.shapes * np.exp(rate * d_log_alphas),
-        )
+        filters, biases, alphas = (part.copy() for part in experts)
+        filters += rate * d_filters
+        biases += rate * d_biases
+        alphas *= np.exp(rate * d_log_alphas)
+        experts = Experts(filters, biases, alphas)
         leap_size *= 2 ** (acceptance - _TARGET_ACCEPTANCE)
         yield experts, acceptance
 

@@ -111,8 +111,8 @@ class Coordinates:
         self._filter_shape = (n_stages, n_experts, patch_size, patch_size, crops.shape[3])
         self._powers = np.zeros((_TERMS, _TERMS))
         for degree in range(_TERMS):
-            series = Legendre.basis(degree, domain=[0, 1]).convert(kind=Polynomial)
-            self._powers[: degree + 1, degree] = series.coef * crops.shape[3] / n_experts
+            member = Legendre.basis(degree, domain=[0, 1]).convert(kind=Polynomial)
+            self._powers[: degree + 1, degree] = member.coef * crops.shape[3] / n_experts
         weights = rng.normal(0, _START_NORM / np.sqrt(len(axes)), (n_stages, n_experts, len(axes)))
         series = np.zeros((n_stages, n_experts, _TERMS, 2))
         series[:, :, 0] = 1 / n_stages

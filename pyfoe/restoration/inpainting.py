@@ -24,6 +24,8 @@ from pyfoe.restoration.tiles import Box, Tile, grid, with_margin
 _CONTEXT = 64  # known pixels around the holes that play a part
 _TILE, _MARGIN = 256, 12
 _SIGMAS = np.geomspace(30, 4, 12) / 255
+_RELAXATIONS = 12
+_LEVELS = 2  # of the pyramid, at which the prior is used: at coarser ones it invents edges
 _MOMENTUM = 0.5
 _ROUNDS, _ROUND_ITER = 3, 40  # with a FoEPrior
 
@@ -102,13 +104,15 @@ def _bounds(holes: Mask, top: int = 0, left: int = 0) -> Box:
     return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
 
 
-def _fill(holes: Mask, image: Floats, prior: Prior) -> Floats:
+def _fill(holes: Mask, image: Floats, prior: Prior, level: int = 0) -> Floats:
     """Fill the image at half the size, enlarge that as a first guess, and refine it."""
     coarse, coarse_holes = _halved(image, holes)
     if coarse_holes.any():
-        coarse = _fill(coarse_holes, coarse, prior)
+        coarse = _fill(coarse_holes, coarse, prior, level + 1)
     image = image.copy()
-    image[holes] = _enlarged_at(coarse, holes)
+    _guess(image, holes, coarse)
+    if level >= _LEVELS:
+        return image
     boxes = [box for box in grid(holes.shape, _TILE) if holes[box].any()]
     tiles = [with_margin(_bounds(holes[box], box[0].start, box[1].start), _MARGIN) for box in boxes]
     if isinstance(prior, FoEPrior):
@@ -163,11 +167,25 @@ def _halved(image: Floats, holes: Mask) -> tuple[Floats, Mask]:
     return sums, counts == 0
 
 
-def _enlarged_at(coarse: Floats, holes: Mask) -> Floats:
-    from scipy.ndimage import map_coordinates  # slow to import
+def _guess(image: Floats, holes: Mask, coarse: Floats) -> None:
+    """Copy the coarse image into the holes, and average each pixel with its neighbours.
 
-    places = (np.array(np.nonzero(holes)) - 0.5) / 2
-    planes = np.moveaxis(coarse, 2, 0)
-    return np.stack(
-        [map_coordinates(plane, places, order=1, mode="nearest") for plane in planes], 1
-    )
+    That removes the step at a hole's rim, which the prior would otherwise keep as an edge.
+    """
+    height, width = holes.shape
+    places = np.flatnonzero(holes)
+    rows, columns = np.divmod(places, width)
+    neighbours = [
+        places - width * (rows > 0),
+        places + width * (rows < height - 1),
+        places - (columns > 0),
+        places + (columns < width - 1),
+    ]
+    pixels = image.reshape(height * width, -1)
+    values = coarse[rows // 2, columns // 2]
+    for _ in range(_RELAXATIONS):
+        pixels[places] = values
+        for neighbour in neighbours:
+            values += pixels.take(neighbour, 0)
+        values /= 5
+    pixels[places] = values

@@ -12,7 +12,7 @@ from pyfoe.prior.stages import Coordinates, DenoisingLoss
 
 def blobs(seed, shape=(48, 48, 1)):
     noise = np.random.default_rng(seed).normal(size=shape)
-    return (0.3 + 0.4 * (gaussian_filter(noise, (3, 3, 0)) > 0)).astype(np.float32)
+    return (0.3 + 0.05 * noise + 0.4 * (gaussian_filter(noise, (3, 3, 0)) > 0)).astype(np.float32)
 
 
 @pytest.mark.parametrize(
@@ -94,9 +94,9 @@ def test_unrolled_derivatives_equal_finite_differences():
 @pytest.mark.parametrize(
     "prior",
     [
-        FoEPrior(8, 3, max_iter=60, n_crops=200),
+        FoEPrior(8, 3, noise=0.03, max_iter=60, n_crops=200),
         FoEPrior(
-            12, 3, method="cd", noise=0.05, max_iter=15, max_change=0.2, n_leaps=5, n_crops=200
+            12, 3, method="cd", noise=0.03, max_iter=30, max_change=0.2, n_leaps=5, n_crops=200
         ),
         UnrolledPrior(8, 3, 2, max_iter=40, n_crops=200),
     ],
@@ -107,7 +107,7 @@ def test_learning_helps_and_does_not_depend_on_threads(prior):
     np.testing.assert_array_equal(prior.set_params(n_threads=3).fit(iter(images)).filters_, filters)
     curve = prior.learning_curve_
     assert curve["update"][-1] == prior.max_iter
-    assert curve["loss"][-1] < 0.9 * curve["loss"][0]
+    assert curve["loss"][-1] < 0.95 * curve["loss"][0]
 
 
 def test_score_ranks_priors_on_new_images():

@@ -56,6 +56,13 @@ def test_a_large_hole_continues_a_ramp_across_tiles():
     np.testing.assert_allclose(inpaint(ramp, holes), ramp, atol=0.02)
 
 
+def test_the_rim_of_a_large_hole_is_not_made_an_edge():
+    stripes = np.tile(np.arange(96) // 8 % 2 / 2, (64, 1))
+    holes = np.zeros(stripes.shape, bool)
+    holes[16:48, 16:80] = True
+    assert np.abs(inpaint(stripes, holes) - stripes)[16, 16:80].mean() < 0.05
+
+
 def test_one_known_pixel_fills_the_image():
     holes = np.ones((9, 21), bool)
     holes[8, 20] = False
