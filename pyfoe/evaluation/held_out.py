@@ -64,7 +64,7 @@ def evaluate(
             )
     synthesizer.prepare(held_out.cameras)
     scores = []
-    for index, camera in enumerate(track(held_out.cameras, "Scoring")):
+    for index, camera in enumerate(track(held_out.cameras, "views")):
         start = time.perf_counter()
         image = to_bytes(synthesizer.optimize(camera).image)
         seconds = time.perf_counter() - start

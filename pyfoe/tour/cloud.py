@@ -26,7 +26,7 @@ def write_cloud(path: Path, views: Iterable[tuple[Camera, Frame]]) -> None:
             assert frame.depth is not None and frame.confidence is not None
             trusted = _is_smooth(frame.depth) & (frame.confidence >= _MIN_CONFIDENCE)
             points = camera.unproject(np.argwhere(trusted)[:, ::-1] + 0.5, frame.depth[trusted])
-            new = np.isfinite(points).all(axis=1)
+            new = np.isfinite(points[:, 0])
             for earlier in recent:
                 new[new] = ~_is_seen(points[new], *earlier)
             vertices = np.empty(np.count_nonzero(new), _VERTEX)

@@ -50,7 +50,7 @@ class Stereo:
             brightness = np.rint(left.image @ _LUMA).astype(np.uint8)
             return left._replace(image=np.dstack([brightness, right.image[..., 1:]]))
         pairs = zip(left, right, strict=True)
-        return Frame._make(None if a is None else np.hstack([a, b]) for a, b in pairs)
+        return Frame._make(None if a is None or b is None else np.hstack([a, b]) for a, b in pairs)
 
 
 @dataclass(frozen=True)

@@ -78,6 +78,7 @@ def _inner_ellipsoid(offsets: Doubles) -> Doubles:
     """Three semi-axes, longest first, such that the first two stay inside the points' hull."""
     variances, directions = np.linalg.eigh(offsets.T @ offsets / len(offsets))
     deviations, directions = np.sqrt(variances.clip(0))[::-1], directions.T[::-1]
+    directions *= np.where(directions @ offsets[0] < 0, -1, 1)[:, None]  # eigh gives either sign
     used = np.flatnonzero(deviations[:2] > 1e-6 * deviations[0])
     whitened = offsets @ directions[used].T / deviations[used]
     angles = np.linspace(0, 2 * np.pi, 64, endpoint=False)
@@ -187,7 +188,9 @@ def stabilize(
     smooth = _smoothed(dense, 16 * sigma)
 
     def poses(count: int) -> list[Doubles]:
-        return _as_poses(_resampled(smooth, np.arange(len(smooth)), count), capture.distance)
+        return _as_poses(
+            _resampled(smooth, np.linspace(0, 1, len(smooth)), count), capture.distance
+        )
 
     return _cameras(capture, poses, frames, size, fov)
 

@@ -102,7 +102,7 @@ class Tour:
             ThreadPoolExecutor(1) as writer,  # saves each frame while the next is rendered
         ):
             writing = writer.submit(lambda: None)
-            for index, frame in zip(todo, track(frames, "Rendering", len(todo)), strict=True):
+            for index, frame in zip(todo, track(frames, "frames", len(todo)), strict=True):
                 writing.result()
                 name, stamp = self.names[index], stamps[index]
                 writing = writer.submit(folder.write, name, stamp, frame, depths)

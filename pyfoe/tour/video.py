@@ -47,7 +47,7 @@ def _read(path: Path) -> Image.Image:
 
 
 def _stream(frames: Sequence[Path]) -> Iterator[Image.Image]:
-    return map(_read, track(frames, "Encoding"))
+    return map(_read, track(frames, "encoding"))
 
 
 def _write_mp4(file: BinaryIO, frames: Sequence[Path], fps: float) -> None:
@@ -58,9 +58,9 @@ def _write_mp4(file: BinaryIO, frames: Sequence[Path], fps: float) -> None:
     with av.open(file, "w", format="mp4") as container:
         rate = Fraction(fps).limit_denominator(1001)
         stream = container.add_stream("libx264", rate, {"crf": "17", "preset": "faster"})
-        stream.width, stream.height = width + width % 2, height + height % 2
-        stream.pix_fmt = "yuv420p"
         encoder = stream.codec_context
+        encoder.width, encoder.height = width + width % 2, height + height % 2
+        encoder.pix_fmt = "yuv420p"
         encoder.thread_type, encoder.thread_count = "FRAME", min(thread_count(), 16)
         encoder.colorspace = 6  # BT.601, which the conversion uses; else players guess by size
         for picture in _stream(frames):

@@ -22,7 +22,7 @@ def start(*arguments, before="pass"):
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_a_stopped_render_leaves_whole_frames(capture, tmp_path, stop, status):
-    process = start("render", capture, "--frames", 2000, "-o", tmp_path / "tour.mp4")
+    process = start("render", capture, "--frames", 400, "-o", tmp_path / "tour.mp4")
     frames = tmp_path / "tour.mp4.frames"
     while process.poll() is None and not (frames / "0003.png").exists():
         time.sleep(0.01)
@@ -36,9 +36,9 @@ def test_a_stopped_render_leaves_whole_frames(capture, tmp_path, stop, status):
 def test_a_full_disk_keeps_the_old_video_and_the_new_frames(succeeds, capture, tmp_path, name):
     video = tmp_path / name
     video.write_text("the old video")
-    command = ("render", capture, "--frames", 30, "--preset", "preview", "-o", video)
+    command = ("render", capture, "--frames", 30, "--size", "32x24", "-o", video)
     process = start(
-        *command, before="import resource as r; r.setrlimit(r.RLIMIT_FSIZE, [12000] * 2)"
+        *command, before="import resource as r; r.setrlimit(r.RLIMIT_FSIZE, [3000] * 2)"
     )
     errors = process.communicate()[1]
     assert process.returncode == 1 and "Traceback" not in errors

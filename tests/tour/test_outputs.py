@@ -36,7 +36,8 @@ def test_mp4_plays_the_frames_at_their_rate(synthesizer, scene, tmp_path, size):
     render_path(synthesizer, path, tmp_path / "tour.mp4", fps=29.97)
     with av.open(str(tmp_path / "tour.mp4")) as video:
         stream = video.streams.video[0]
-        assert (stream.width, stream.height, stream.pix_fmt) == (64, 48, "yuv420p")
+        codec = stream.codec_context
+        assert (codec.width, codec.height, codec.pix_fmt) == (64, 48, "yuv420p")
         assert float(stream.average_rate) == pytest.approx(29.97, abs=0.01)
         frames = [frame.to_ndarray(format="rgb24") for frame in video.decode(stream)]
     for frame, camera in zip(frames, path, strict=True):

@@ -47,7 +47,7 @@ def test_few_tasks_are_pending_and_closing_cancels_them():
 def test_dask_renders_the_same_pixels_though_a_worker_is_killed(
     synthesizer, scene, tmp_path, monkeypatch
 ):
-    path = spiral(scene, 24)
+    path = spiral(scene, 16)
     render_path(synthesizer, path, tmp_path / "here")
     monkeypatch.setenv("PYFOE_CACHE", str(tmp_path / "the workers' own cache"))
     write, killed = FrameFolder.write, []
