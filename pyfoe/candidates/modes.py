@@ -29,7 +29,6 @@ def color_modes(
     *,
     truncation: float = 0.3,
     merge_distance: float = 0.02,
-    window: tuple[slice, slice] | None = None,
 ) -> ColorCube:
     """The cheapest distinct colours along each ray of a new view.
 
@@ -45,7 +44,6 @@ def color_modes(
     truncation : the RGB distance, on a scale of 0 to 1, past which a photo counts as occluded.
         Raising it blends more photos, and leaves ghosts at edges.
     merge_distance : a colour this close to a cheaper one is dropped.
-    window : the rows and columns to compute; by default, the whole view.
 
     Confidence is 1 where all the photos agree, and 0 where no two do. A pixel that no photo shows
     gets one candidate, filled in from the pixels around it, at infinite depth.
@@ -54,7 +52,11 @@ def color_modes(
     check_count("n_labels", n_labels, high=MAX_LABELS)
     limit = check_number("truncation", truncation, 1e-3, 2) ** 2
     merge_limit = check_number("merge_distance", merge_distance, high=2) ** 2
-    _check_size(camera, n_labels, window)
+    if camera.width * camera.height * n_labels > MAX_CANDIDATES:
+        raise InputError(
+            f"{camera.width}x{camera.height} pixels with {n_labels} labels are past the limit of "
+            f"{MAX_CANDIDATES:,} candidates; render a smaller view, or lower n_labels"
+        )
     near, far = scene.depth_range(camera)
     chosen, _ = Rig(list(map(pinhole_cover, scene.cameras))).sources(
         pinhole_cover(camera), (near, far), n_views
@@ -67,7 +69,7 @@ def color_modes(
     textures = thread_map(
         lambda pair: color_texture(scene, *pair, 1), zip(chosen, sources, strict=True)
     )
-    rays = camera.rays() if window is None else camera.rays()[window]
+    rays = camera.rays()
     shape = (*rays.shape[:2], n_labels)
     colors, costs, depths = (np.empty(s, np.float32) for s in ((*shape, 3), shape, shape))
     arguments = textures, matrices, rays, planes.astype(np.float32), limit, merge_limit
@@ -82,17 +84,6 @@ def color_modes(
     agreeing = len(chosen) * (1 - costs[:, :, 0] / np.float32(limit))
     confidence = ((agreeing - 1) / max(len(chosen) - 1, 1)).clip(0, 1)
     return ColorCube.trusted(colors, costs, depths, confidence)
-
-
-def _check_size(camera: Camera, n_labels: int, window: tuple[slice, slice] | None) -> None:
-    height, width = camera.height, camera.width
-    if window is not None:
-        height, width = len(range(height)[window[0]]), len(range(width)[window[1]])
-    if not 0 < height * width * n_labels <= MAX_CANDIDATES:
-        raise InputError(
-            f"{width}x{height} pixels with {n_labels} labels must make from 1 to "
-            f"{MAX_CANDIDATES:,} candidates; change the view, the window or n_labels"
-        )
 
 
 def _no_finer_than(source: Camera, camera: Camera) -> Camera:

@@ -55,7 +55,7 @@ class PatchLibrary(LearnedPrior):
 
     def __init__(
         self,
-        n_patches: int = 50_000,
+        n_patches: int = 20_000,
         patch_size: int = 5,
         *,
         n_components: int = 12,
