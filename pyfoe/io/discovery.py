@@ -10,7 +10,7 @@ from pyfoe.base.storage import PathLike
 from pyfoe.io.formats import colmap, llff, matrices, transforms
 from pyfoe.io.formats.arrays import read_npy
 from pyfoe.io.formats.capture import Capture, usual_folders
-from pyfoe.io.formats.text import records
+from pyfoe.io.formats.text import read_bytes, records
 from pyfoe.io.images import is_visible, list_images
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mts", ".mpg")
@@ -26,7 +26,7 @@ def find_cameras(given: PathLike, pixel_center: float) -> list[tuple[Path, Reade
             return [(path, _reader_of_file(path, pixel_center))]
         if not path.is_dir():
             raise InputError(f"{given} does not exist; check the path")
-        found = dict(_readers_in(path, pixel_center))
+        found = dict(_readers_in(path, pixel_center)) or _only_candidate(path, pixel_center)
         if not found:
             raise InputError(f"no cameras were found in {given}; {_advice(path)}")
         return list(found.items())
@@ -101,12 +101,28 @@ def _matrix_readers(folder: Path, pixel_center: float) -> Iterator[tuple[Path, R
         yield folder, partial(matrices.read_projections, paths, pixel_center)
 
 
+def _captures_in(folder: Path) -> list[Path]:
+    inside = [
+        child for child in _children(folder)[:50] if child.is_dir() and os.access(child, os.R_OK)
+    ]
+    return [child for child in inside if any(_readers_in(child, 0))]
+
+
+def _only_candidate(folder: Path, pixel_center: float) -> dict[Path, Reader]:
+    """A transforms file under another name, or a capture that unzipping has wrapped in a folder."""
+    files = [child for child in _children(folder) if child.suffix == ".json" and child.is_file()]
+    files = [file for file in files if b'"transform_matrix"' in read_bytes(file)]
+    if len(files) == 1:
+        return {files[0]: partial(transforms.read, {files[0]: None})}
+    captures = _captures_in(folder)
+    return dict(_readers_in(captures[0], pixel_center)) if len(captures) == 1 and not files else {}
+
+
 def _advice(folder: Path) -> str:
     children = _children(folder)
-    inside = [child for child in children[:50] if child.is_dir() and os.access(child, os.R_OK)]
-    if captures := [child for child in inside if any(_readers_in(child, 0))]:
+    if captures := _captures_in(folder):
         return f"name one of the captures in it, such as {captures[0]}"
-    if folder in usual_folders(folder.parent) and any(_readers_in(folder.parent, 0)):
+    if list_images(folder) and any(_readers_in(folder.parent, 0)):
         return f"name the folder above it, {folder.parent}"
     if files := [c for c in children if c.suffix.lower() in (".json", ".npy", ".txt")]:
         hint = f"if {files[0].name} holds them, name that file; "

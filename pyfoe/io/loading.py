@@ -78,6 +78,9 @@ def load_scene(
         cameras.append(camera.resized(*size))
         full_sizes.append((camera.width, camera.height))
 
+    if masks is not None and not any(photo.mask for photo in photos):
+        raise InputError(f"{masks} holds no mask for any photo; name them like {views[0].name}.png")
+
     def each(field: str) -> Any:
         values = [getattr(view.shot, field) for view in views]
         return None if any(value is None for value in values) else values

@@ -93,7 +93,8 @@ def find_photos(capture: Capture, folders: list[Path]) -> list[Copy]:
                 return _paired_in_order(capture, place)
     raise NoPhotosError(
         f"none of the {len(names)} photos of {capture.files[0]}, such as {capture.shots[0].name}, "
-        f"was found; put them in {_expected_folder(capture, folders)}"
+        f"was found; put them in {_expected_folder(capture, folders)}, "
+        "or give their folder (--images)"
     )
 
 

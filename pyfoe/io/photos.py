@@ -1,7 +1,7 @@
 """Photographs that stay on disk until they are needed, and then in a cache of bounded size."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -60,6 +60,11 @@ class FilePhoto(Photo):
         inverted = self.mask is not None and self.mask.inverted
         settings = (self.size, self.background, self.alpha_is_mask, inverted)
         return hashlib.sha256(repr((contents, settings)).encode()).digest()
+
+    def preview(self) -> Photo:
+        width, height = self.size
+        is_large = width * height > 2_000_000 and min(width, height) >= 4
+        return replace(self, size=(width // 4, height // 4)) if is_large else self
 
     @property
     def files(self) -> list[Path]:

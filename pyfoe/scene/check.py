@@ -124,7 +124,7 @@ class _Inquiry:
         suspects = sorted(sorted(weak, key=self.shares.__getitem__)[: 2 * _N_PROBES])
         problem = self.common_mistake(typical) or self.single_mistakes(suspects, good)
         if not problem and typical < _NOT_SHUFFLED:
-            return PoseReport(self.shares, self.contradiction())
+            return PoseReport(self.shares, self.contradiction(typical))
         doubtful = [view for view in suspects if self.shares[view] < _UNCONFIRMED and not problem]
         return PoseReport(self.shares, problem, tuple(filter(self.is_contradicted, doubtful)))
 
@@ -196,9 +196,12 @@ class _Inquiry:
                 )
                 yield cause, self.evidence.confirmed(other, own, without=view)
 
-    def contradiction(self) -> str | None:
-        """Most views have tracks that their poses rule out."""
-        if 2 * sum(thread_map(self.is_contradicted, self.probes)) <= len(self.probes):
+    def contradiction(self, typical: float) -> str | None:
+        """Most views are contradicted, or several are in part while next to nothing agrees."""
+        most = 2 * sum(thread_map(self.is_contradicted, self.probes)) > len(self.probes)
+        each = [Tally.pooled(self.evidence.violations(view)) for view in self.probes]
+        total, several = Tally.pooled(each), sum(tally.hits >= 8 for tally in each) >= 3
+        if not (most or (several and typical < 0.15 and total.hits >= 50 and total.share > 0.3)):
             return None
         left = [self.evidence.all_violations(self.probes, m).share for m in self.mistakes]
         for mistake, share in zip(self.mistakes, left, strict=True):

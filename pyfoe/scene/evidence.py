@@ -39,9 +39,8 @@ class Evidence:
 
     def __init__(self, scene: Scene, views: list[int]) -> None:
         self.views = views
-        made = thread_map(
-            lambda i: Thumbnail.of(scene.images.photos[i], scene.cameras[i], _SIDE), views
-        )
+        photos, cameras = scene.images.photos, scene.cameras
+        made = thread_map(lambda i: Thumbnail.of(photos[i].preview(), cameras[i], _SIDE), views)
         self.thumbnails = dict(zip(views, made, strict=True))
         self._layout = Layout([scene.cameras[view] for view in views])
         self._tracks: dict[int, dict[int, Tracks]] = {}
@@ -106,10 +105,11 @@ class Evidence:
             alike = set(np.argsort(-self._gists @ self._gists[place])[:3].tolist()) - {place}
             # Two sides of a symmetric object look alike too. A far view is evidence only if the
             # near ones were close enough to have matched.
+            chosen = {*nearby, *alike}
             cosines = self._layout.axes @ self._layout.axes[place]
             if cosines[nearby].min(initial=1) < np.cos(np.radians(22)):
-                alike = {other for other in alike if cosines[other] > np.cos(np.radians(35))}
-            others = [self.views[other] for other in {*nearby, *alike}]
+                chosen = {other for other in chosen if cosines[other] > np.cos(np.radians(35))}
+            others = [self.views[other] for other in chosen]
             found = track(self.thumbnails[view], [self.thumbnails[i] for i in others], N_PATCHES)
             self._tracks[view] = dict(zip(others, found, strict=True))
         return self._tracks[view]

@@ -45,6 +45,10 @@ class Photo(ABC):
     def digest(self) -> bytes:
         """A hash that changes whenever the pixels do."""
 
+    def preview(self) -> "Photo":
+        """The same photograph, smaller if it is large and that makes it quicker to fetch."""
+        return self
+
     @property
     def files(self) -> list[Path]:
         """The files that hold the pixels."""

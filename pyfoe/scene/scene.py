@@ -171,7 +171,7 @@ class Scene:
     def __repr__(self) -> str:
         sizes = {photo.size for photo in self.images.photos}
         size = "{}x{}".format(*sizes.pop()) if len(sizes) == 1 else f"{len(sizes)} sizes"
-        return f"<Scene of {len(self)} photos, {size}>"
+        return f"<Scene of {len(self)} photo{'s' * (len(self) > 1)}, {size}>"
 
     def __getitem__(self, selection: Sequence[int] | NDArray[Any] | slice) -> "Scene":
         """The scene of some of the views. It keeps no point that needs the others to be placed."""

@@ -32,7 +32,7 @@ class Thumbnail:
     @classmethod
     def of(cls, photo: Photo, camera: Camera, side: int = THUMBNAIL_SIDE) -> "Thumbnail":
         color, _, mask = photo.layers()
-        shrink = max(1, max(photo.size) / side)
+        shrink = max(1, max(camera.width, camera.height) / side)
         size = max(1, round(camera.width / shrink)), max(1, round(camera.height / shrink))
         pixels = color if color.dtype == np.uint8 else as_intensities(color[..., 1], "the image")
         gray = _shrunk(pixels, size)

@@ -28,7 +28,7 @@ def track(own: Thumbnail, others: Sequence[Thumbnail], n_patches: int) -> list[T
     were: a watermark, or the room behind a turntable, says nothing about the poses.
     """
     corners = own.corners[:n_patches]
-    if not len(corners):
+    if not len(corners) or max(own.gray.shape) < 8 * PATCH_RADIUS:
         return [Tracks(np.empty((0, 2)), np.empty((0, 2))) for _ in others]
     windows = _windows(own)
     patches = windows[:, corners[:, 1] - PATCH_RADIUS, corners[:, 0] - PATCH_RADIUS].T

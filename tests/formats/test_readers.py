@@ -78,6 +78,7 @@ def test_binary_wins_and_the_largest_model_is_used(made, colmap):
         ("colmap/sparse/0", "images"),
         ("dense/0/sparse", "dense/0/images"),
         ("distorted/sparse/0", "input"),
+        ("sparse/0", "My Photos"),
         ("0", "."),
         (".", "images"),
     ],
@@ -198,6 +199,18 @@ def test_absent_frames_are_counted(nerf):
         load_scene(nerf)
 
 
+def test_a_transforms_file_under_another_name(nerf):
+    (nerf / "transforms.json").rename(nerf / "cameras.json")
+    assert len(load_scene(nerf)) == 4
+
+
+@pytest.mark.parametrize("name", ["cameras.txt", "images.txt"])
+def test_missing_model_files_are_named(colmap, name):
+    (colmap / "sparse/0" / name).unlink()
+    with pytest.raises(InputError, match=f"{name} is missing"):
+        load_scene(colmap)
+
+
 def test_llff_never_truncates(made, tmp_path):
     captures.llff(tmp_path, made)
     save_photos(tmp_path / "images", made[:3])
@@ -248,6 +261,8 @@ def test_camera_paths_come_back_from_the_training_frame(made, nerf, tmp_path):
 def test_folders_without_cameras_get_advice(colmap, tmp_path):
     with pytest.raises(InputError, match="does not exist"):
         load_scene(tmp_path / "nowhere")
+    assert len(load_scene(tmp_path)) == 4
+    shutil.copytree(colmap, tmp_path / "second")
     with pytest.raises(InputError, match="name one of the captures in it"):
         load_scene(tmp_path)
     with pytest.raises(InputError, match="the folder above it"):

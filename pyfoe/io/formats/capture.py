@@ -1,5 +1,6 @@
 """What every reader returns, before any photograph is opened."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -46,3 +47,14 @@ def usual_folders(root: Path) -> list[Path]:
     """Where a capture in `root` tends to keep its photographs."""
     names = ("images", "image", "rgb", "input", "photos", "frames", "imgs", "visualize")
     return [*(root / name for name in names), root]
+
+
+def other_folders(root: Path) -> list[Path]:
+    """Folders whose names merely suggest photographs, such as "Images" or "my photos"."""
+    return [
+        folder
+        for folder in sorted(root.glob("[!.]*/"))
+        if re.search("image|img|photo|pic|frame|rgb|colou?r|jpe?g", folder.name, re.IGNORECASE)
+        and not re.search("mask|depth|normal|seg|render", folder.name, re.IGNORECASE)
+        and folder.is_dir()
+    ]

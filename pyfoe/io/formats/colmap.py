@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from pyfoe.base.arrays import Doubles
 from pyfoe.base.errors import InputError
-from pyfoe.io.formats.capture import Capture, Shot, usual_folders
+from pyfoe.io.formats.capture import Capture, Shot, other_folders, usual_folders
 from pyfoe.io.formats.colmap_models import MODELS, camera_from_model, parameter_names, unsupported
 from pyfoe.io.formats.text import numbers, read_bytes, read_lines, records
 from pyfoe.io.images import is_visible
@@ -43,9 +43,9 @@ class Points(NamedTuple):
 
 
 def is_model(folder: Path) -> bool:
-    return any((folder / name).is_file() for name in ("cameras.bin", "images.bin")) or all(
-        (folder / name).is_file() for name in ("cameras.txt", "images.txt")
-    )
+    """Even an incomplete one. A lone cameras.txt or images.txt could be anything."""
+    present = [name for name in FILE_NAMES if (folder / name).is_file()]
+    return len(present) > 1 or any(name.endswith(".bin") for name in present)
 
 
 def models_in(folder: Path) -> list[Path]:
@@ -124,7 +124,7 @@ def _photo_folders(model: Path) -> list[Path]:
     folders = [folder for root in roots for folder in usual_folders(root)]
     if "distorted" in model.parts[-3:]:  # Gaussian splatting's layout, where images/ is undistorted
         folders.sort(key=lambda folder: folder.name != "input")
-    return folders
+    return [*folders, *other_folders(roots[-1])]
 
 
 def _posed(image: ImageRecord, cameras: dict[int, Camera], camera_file: Path) -> Camera:

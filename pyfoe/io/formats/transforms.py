@@ -12,7 +12,7 @@ import numpy as np
 from pyfoe.base.arrays import Doubles
 from pyfoe.base.errors import InputError
 from pyfoe.io.formats.arrays import read_ply_points
-from pyfoe.io.formats.capture import Capture, Shot, usual_folders
+from pyfoe.io.formats.capture import Capture, Shot, other_folders, usual_folders
 from pyfoe.io.formats.colmap_models import lens_from_terms, unsupported
 from pyfoe.io.formats.text import json_number, json_objects, read_json
 from pyfoe.scene.blame import blaming
@@ -89,7 +89,7 @@ def _photo_folders(root: Path, names: list[str]) -> tuple[str, list[Path]]:
         shared.append(parts[0])
     folders = [root.joinpath(*shared[start:]) for start in range(max(1, len(shared)))]
     prefix = posixpath.join(*shared, "") if shared else ""
-    return prefix, [*folders, *usual_folders(root)]
+    return prefix, [*folders, *usual_folders(root), *other_folders(root)]
 
 
 def _shots(path: Path, document: dict[str, Any], split: str | None) -> list[Shot]:
