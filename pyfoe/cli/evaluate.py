@@ -7,6 +7,7 @@ import argparse
 import json
 import math
 import time
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,6 @@ from pyfoe.tour.store import file_stems
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--hold-out",
-        default=8,
         type=whole_number(2),
         metavar="N",
         help="hold out photos 0, N, 2N... (default: 8), unless the data set has its own split",
@@ -40,7 +40,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     start = time.perf_counter()
     job = Job(args)
-    train, test = job.scene.split(args.hold_out)
+    train, test = job.scene.split(args.hold_out or 8)
+    if args.hold_out and test.splits and "train" not in test.splits:
+        warnings.warn(f"{args.scene} has its own split, which replaces --hold-out", stacklevel=1)
     folder = args.output or Path()
     renders = [folder / f"{stem}.png" for stem in file_stems(test.names)]
     errors = [folder / "errors" / render.name for render in renders]

@@ -5,6 +5,7 @@ An interrupted run keeps its finished frames; run the same command again to resu
 
 import argparse
 import re
+import warnings
 from pathlib import Path
 
 from pyfoe.base.errors import InputError
@@ -15,7 +16,7 @@ from pyfoe.io import load_cameras
 from pyfoe.scene import Camera, Scene
 from pyfoe.tour import Tour, default_path, interpolate
 from pyfoe.tour.camera_path import DEFAULT_FPS, frame_rate
-from pyfoe.tour.capture import Size, evenly, reframed
+from pyfoe.tour.capture import Capture, Size, evenly, reframed
 from pyfoe.tour.destination import output_kind
 from pyfoe.tour.frame import STEREO_LAYOUTS
 from pyfoe.tour.paths import MAX_FRAMES, PATHS
@@ -110,6 +111,12 @@ def run(args: argparse.Namespace) -> None:
         cameras, options["names"] = load_cameras(file, job.scene, **given(args, "pixel_center"))
         cameras = [reframed(camera, args.size, args.fov) for camera in cameras]
         options.setdefault("fps", frame_rate(file))
+        if Capture(job.scene).strays(cameras):
+            warnings.warn(
+                f"the cameras of {file} are far from the photos, or face away from what those "
+                "show; they must be in the scene's own coordinates",
+                stacklevel=1,
+            )
     tour = Tour(job.scene, cameras, args.output, **options)
     check_outputs(tour.files(), [*job.inputs(), file])
     kept = len(cameras) - tour.render(job.fit(), scheduler=args.scheduler)

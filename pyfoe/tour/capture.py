@@ -165,6 +165,10 @@ class Capture:
         moves = np.linalg.norm(centers[:, None] - self.centers, axis=2) / self.distance
         return np.maximum(moves, np.arccos((forwards @ self.forwards.T).clip(-1, 1)))
 
+    def strays(self, cameras: Sequence[Camera]) -> bool:
+        """Whether most of these cameras are too far from every photo to see much."""
+        return bool(np.median(self._gaps(evenly(cameras, MAX_CAMERAS)).min(axis=1)) > 1)
+
     def supports(self, cameras: Sequence[Camera]) -> bool:
         """Whether these cameras are hardly farther from the photos than those are apart."""
         spacing = np.median(np.sort(self._gaps(self.cameras))[:, :2].max(axis=1))

@@ -1,7 +1,10 @@
 """What the name of an output asks for, and the files that it becomes."""
 
+import fcntl
 import mimetypes
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pyfoe.base.errors import InputError
@@ -57,6 +60,25 @@ class Destination:
             return files
         return [*files, *self._layer_outputs().values(), *self._depth_arrays().values()]
 
+    @contextmanager
+    def reserved(self) -> Iterator[None]:
+        """Keep other runs out of the frames that an output is to be assembled from."""
+        if self.kind == "folder":
+            yield
+            return
+        folder = self.frames.folder
+        folder.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            _lock(descriptor, self.output)
+            try:
+                yield
+            finally:
+                with suppress(OSError):
+                    folder.rmdir()  # only if it is empty
+        finally:
+            os.close(descriptor)
+
     def assemble(self, cameras: Sequence[Camera], fps: float) -> None:
         """Turn the finished frames into the output."""
         if self.kind == "folder":
@@ -89,3 +111,14 @@ class Destination:
         if self.kind == "picture":
             return {arrays[0]: picture.with_suffix(".npy")}
         return {array: picture.with_suffix("") / array.name for array in arrays}
+
+
+def _lock(descriptor: int, output: Path) -> None:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError as error:
+        raise InputError(
+            f"another run is writing {output}; wait, or choose another name"
+        ) from error
+    except OSError:
+        pass  # some network file systems have no locks

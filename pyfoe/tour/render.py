@@ -4,10 +4,9 @@ import hashlib
 import pickle
 import warnings
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ from pyfoe.base.progress import track
 from pyfoe.base.storage import PathLike
 from pyfoe.scene import Camera, Scene
 from pyfoe.synthesizer import NovelViewSynthesizer
+from pyfoe.synthesizer.estimator import _checked_view
 from pyfoe.tour.camera_path import DEFAULT_FPS
 from pyfoe.tour.capture import subject_depth, typical_depths
 from pyfoe.tour.destination import Destination
@@ -58,7 +58,7 @@ class Tour:
         stereo: str | None = None,
         baseline: float | None = None,
     ) -> None:
-        self.cameras, self.fps = list(cameras), fps
+        self.cameras, self.fps = list(map(_checked_view, cameras)), fps
         count = check_count("the number of views", len(self.cameras), 1, MAX_FRAMES)
         if names is not None and len(names) != count:
             raise InputError(f"there are {count} cameras but {len(names)} names; give one each")
@@ -91,24 +91,24 @@ class Tour:
         whose scheduler has this address. The pixels are the same.
         """
         synthesizer._require_fit()
+        with self._destination.reserved():
+            count = self._render_missing(synthesizer, executor, scheduler)
+            self._destination.assemble(self.cameras, self.fps)
+        self._warn_of_leftovers()
+        return count
+
+    def _render_missing(
+        self, synthesizer: NovelViewSynthesizer, executor: Executor | None, scheduler: str | None
+    ) -> int:
         folder = self._destination.frames
         depths = typical_depths(synthesizer.scene_, self.cameras) if folder.recipe.depth else None
         settings = (_fingerprint(synthesizer), folder.recipe, depths)
         stamps = [_hash(repr((settings, camera.to_dict())).encode()) for camera in self.cameras]
         todo = [i for i, name in enumerate(self.names) if not folder.has(name, stamps[i])]
         cameras = [self.cameras[index] for index in todo]
-        with (
-            _rendered(synthesizer, folder.recipe, cameras, executor, scheduler) as frames,
-            ThreadPoolExecutor(1) as writer,  # saves each frame while the next is rendered
-        ):
-            writing = writer.submit(lambda: None)
+        with _rendered(synthesizer, folder.recipe, cameras, executor, scheduler) as frames:
             for index, frame in zip(todo, track(frames, "frames", len(todo)), strict=True):
-                writing.result()
-                name, stamp = self.names[index], stamps[index]
-                writing = writer.submit(folder.write, name, stamp, frame, depths)
-            writing.result()
-        self._destination.assemble(self.cameras, self.fps)
-        self._warn_of_leftovers()
+                folder.write(self.names[index], stamps[index], frame, depths)
         return len(todo)
 
     def _warn_of_leftovers(self) -> None:
@@ -145,9 +145,8 @@ def _rendered(
     if executor is not None and scheduler is not None:
         raise InputError("give an executor or a scheduler's address, not both")
     eyes = [eye for camera in cameras for eye in recipe.cameras(camera)]
-    prepare = partial(synthesizer.prepare, eyes)
     if scheduler is None or not cameras:
-        prepare()
+        synthesizer.prepare(eyes)
         with closing(render_frames(synthesizer, recipe, cameras, executor)) as frames:
             yield frames
         return
@@ -155,7 +154,7 @@ def _rendered(
     from pyfoe.tour import cluster
 
     with cluster.connect(scheduler) as client:
-        prepare()
+        synthesizer.prepare(eyes)
         with closing(cluster.render_frames(synthesizer, recipe, cameras, client)) as frames:
             yield frames
 

@@ -92,15 +92,15 @@ class FrameFolder:
         )
 
     def remove(self, names: Sequence[str]) -> None:
-        """Delete these frames, and the folder if nothing else is in it."""
+        """Delete these frames, and the folders of their layers if nothing else is in them."""
         for name in names:
             for path in self.files(name).values():
                 path.unlink(missing_ok=True)
-        for folder in (self.folder / "depth", self.folder / "confidence", self.folder):
-            for partial in folder.glob(".*.partial"):  # left by a run that was killed
-                partial.unlink(missing_ok=True)
+        for partial in self.folder.rglob(".*.partial"):  # left by a run that was killed
+            partial.unlink()
+        for layer in self.recipe.layers:
             with suppress(OSError):
-                folder.rmdir()
+                (self.folder / layer).rmdir()
 
 
 def _write_png(path: Path, pixels: Bytes, text: PngInfo | None = None) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from pyfoe import load_scene
-from pyfoe.cli import demo
+from pyfoe.cli import demo, main
 from pyfoe.evaluation import psnr
 from pyfoe.io import read_image, write_image, write_transforms
 from pyfoe.tour import save_camera_path, spiral
@@ -18,6 +18,15 @@ def test_render_names_and_sizes_pictures_after_the_cameras(succeeds, capture, st
     assert sorted(file.name for file in (tmp_path / "out").iterdir()) == ["b.png", "r_0.png"]
     for name, camera in zip(["r_0.png", "b.png"], cameras, strict=True):
         assert psnr(read_image(tmp_path / "out" / name), still_life.true_image(camera)) > 22
+
+
+def test_render_points_out_cameras_in_other_coordinates(capture, still_life, tmp_path, capsys):
+    usual = still_life.cameras[1]
+    for camera, strays in ((usual, False), (usual.with_pose(np.diag([1, -1, -1, 1])), True)):
+        write_transforms(tmp_path / "views.json", [camera])
+        views = ["--cameras", str(tmp_path / "views.json")]
+        assert main(["render", str(capture), *views, "-o", str(tmp_path)]) == 0
+        assert ("scene's own coordinates" in capsys.readouterr().err) == strays
 
 
 def test_render_resumes(succeeds, capture, tmp_path):
@@ -107,12 +116,12 @@ def test_a_fitted_file_stands_in_for_its_scene(succeeds, fails, capture, tmp_pat
         return read_image(tmp_path / "view.png")
 
     folder, saved = shutil.copytree(capture, tmp_path / "capture"), tmp_path / "fitted.npz"
-    succeeds("fit", folder, "--preset", "fast", "-o", saved)
+    succeeds("fit", folder, "--preset", "best", "-o", saved)
     shutil.rmtree(folder)
-    fast, plain = (render(capture, "--preset", "fast", *o) for o in ([], ["--prior-weight", 0]))
-    score = json.loads(succeeds("evaluate", capture, "--preset", "fast", "--json"))["psnr"]
+    best, plain = (render(capture, "--preset", "best", *o) for o in ([], ["--prior-weight", 0]))
+    score = json.loads(succeeds("evaluate", capture, "--preset", "best", "--json"))["psnr"]
     monkeypatch.setenv("PYFOE_CACHE", str(tmp_path / "another machine"))
-    assert np.array_equal(render(saved), fast)
+    assert np.array_equal(render(saved), best) and not np.array_equal(best, plain)
     assert np.array_equal(render(saved, "--prior-weight", 0), plain)
     assert json.loads(succeeds("evaluate", saved, "--json"))["psnr"] == score
     assert "give it to 'pyfoe fit'" in fails("evaluate", saved, "--downscale", 2)

@@ -3,7 +3,7 @@ import copy
 import numpy as np
 import pytest
 
-from pyfoe import NovelViewSynthesizer
+from pyfoe import InputError, NovelViewSynthesizer
 from pyfoe.io import read_image
 from pyfoe.tour import render_path
 
@@ -23,7 +23,7 @@ def test_an_interrupted_run_resumes_to_the_same_files(synthesizer, path, tmp_pat
         patch.setattr(NovelViewSynthesizer, "optimize", interrupt)
         render_path(synthesizer, path, tmp_path / "broken" / name)
     assert not (tmp_path / "broken" / name).is_file()
-    assert 2 <= render_path(synthesizer, path, tmp_path / "broken" / name) <= 3
+    assert render_path(synthesizer, path, tmp_path / "broken" / name) == 2
     render_path(synthesizer, path, tmp_path / "whole" / name)
     assert contents(tmp_path / "broken") == contents(tmp_path / "whole")
 
@@ -56,3 +56,16 @@ def test_frames_left_from_a_longer_path_are_kept_and_pointed_out(synthesizer, pa
     with pytest.warns(UserWarning, match="0002.png and the frames after it"):
         render_path(synthesizer, path[:2], tmp_path)
     assert (tmp_path / "0002.png").exists()
+
+
+def test_two_runs_cannot_mix_their_frames_into_one_video(synthesizer, path, tmp_path, monkeypatch):
+    def start_another(self, cameras):
+        monkeypatch.undo()
+        with pytest.raises(InputError, match="another run is writing"):
+            render_path(synthesizer, path[::-1], tmp_path / "tour.webp")
+        refused.append(True)
+
+    refused = []
+    monkeypatch.setattr(NovelViewSynthesizer, "prepare", start_another)
+    assert render_path(synthesizer, path, tmp_path / "tour.webp") == len(path)
+    assert refused and [file.name for file in tmp_path.iterdir()] == ["tour.webp"]
