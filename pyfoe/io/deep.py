@@ -30,20 +30,25 @@ def read_tiff(path: PathLike, *, decode: bool = True) -> Tiff | None:
     with Path(path).open("rb") as file:
         if file.read(2) not in (b"II", b"MM"):
             return None
-        import tifffile  # slow to import, and seldom needed
+    import tifffile  # slow to import, and seldom needed
 
-        file.seek(0)
-        with tifffile.TiffFile(file) as tiff:
-            page = tiff.pages.first
-            is_deep = page.dtype in (np.uint16, np.float16, np.float32, np.float64)
-            is_known = (page.photometric, page.samplesperpixel) in ((1, 2), (2, 3), (2, 4))
-            if not (is_deep and is_known and page.compression in _PLAIN_OR_DEFLATED):
-                return None
-            size, pixels = checked_size(page.imagewidth, page.imagelength), None
-            if decode:
-                pixels = np.moveaxis(page.asarray(), page.axes.index("S"), -1)
-                pixels = _straightened(pixels) if page.extrasamples == (1,) else pixels
-            return Tiff(size, pixels, page.tags.valueof("Orientation", 1), page.iccprofile)
+    try:
+        with tifffile.TiffFile(path) as tiff:
+            return _read_page(tiff.pages.first, decode)
+    except tifffile.TiffFileError as error:
+        raise ValueError(error) from error
+
+
+def _read_page(page: Any, decode: bool) -> Tiff | None:
+    is_deep = page.dtype in (np.uint16, np.float16, np.float32, np.float64)
+    is_known = (page.photometric, page.samplesperpixel) in ((1, 2), (2, 3), (2, 4))
+    if not (is_deep and is_known and page.compression in _PLAIN_OR_DEFLATED):
+        return None
+    size, pixels = checked_size(page.imagewidth, page.imagelength), None
+    if decode:
+        pixels = np.moveaxis(page.asarray(), page.axes.index("S"), -1)
+        pixels = _straightened(pixels) if page.extrasamples == (1,) else pixels
+    return Tiff(size, pixels, page.tags.valueof("Orientation", 1), page.iccprofile)
 
 
 def _straightened(pixels: Pixels) -> Pixels:

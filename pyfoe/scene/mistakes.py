@@ -32,7 +32,7 @@ def _axes(*rows: tuple[int, int, int]) -> Doubles:
 
 
 def _from_xyzw(pose: Doubles) -> Doubles:
-    quaternion = np.roll(Rotation.from_matrix(pose[:3, :3]).as_quat(), 1)
+    quaternion = np.roll(Rotation.from_matrix(pose[:3, :3].copy()).as_quat(), 1)
     return np.column_stack([Rotation.from_quat(quaternion).as_matrix(), pose[:3, 3]])
 
 

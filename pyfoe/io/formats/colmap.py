@@ -3,6 +3,7 @@
 import os
 import struct
 import warnings
+from array import array
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,7 +26,7 @@ FILE_NAMES = [
 ]
 FOLDER_NAMES = ("colmap", "sparse", "dense", "distorted", "undistorted", "model")  # or their starts
 _KEYPOINT_BYTES = 24
-_POINT_BYTES = 43  # id, position, colour and error
+_POINT_BYTES = 51  # id, position, colour, error and the length of the track
 
 
 class ImageRecord(NamedTuple):
@@ -142,11 +143,14 @@ def _posed(image: ImageRecord, cameras: dict[int, Camera], camera_file: Path) ->
 
 
 def _points_seen(points: Points, images: list[ImageRecord]) -> list[NDArray[np.intp]]:
+    """For each image the indices of its points, each once, though a track may repeat an image."""
     order = np.argsort(points.image_ids, kind="stable")
     owners = np.repeat(np.arange(len(points.positions)), points.track_lengths)[order]
     ids, wanted = points.image_ids[order], [image.id for image in images]
     spans = zip(np.searchsorted(ids, wanted), np.searchsorted(ids, wanted, "right"), strict=True)
-    return [np.unique(owners[start:stop]) for start, stop in spans]
+    return [
+        owners[start:stop][np.diff(owners[start:stop], prepend=-1) > 0] for start, stop in spans
+    ]
 
 
 class _BinaryFile:
@@ -174,13 +178,25 @@ class _BinaryFile:
             raise self.damaged("it ends in the middle of a name")
         return os.fsdecode(self.data[self.skip(end + 1 - self.offset) : end])
 
-    def each_record(self, least_bytes: int) -> Iterator[int]:
+    def gather(self, kind: str, offsets: NDArray[np.intp]) -> NDArray[Any]:
+        """The numbers of one type that start at these bytes."""
+        places = len(self.data) - np.dtype(kind).itemsize + 1
+        return np.ndarray(places, kind, self.data, strides=(1,))[offsets]
+
+    def count(self, least_bytes: int) -> int:
+        """The number of records, each of which takes at least so many bytes."""
         (count,) = self.unpack("<Q")
         if count * least_bytes > len(self.data):
             raise self.damaged(f"{count} records cannot fit in its {len(self.data)} bytes")
-        yield from range(count)
+        return count
+
+    def finish(self) -> None:
         if self.offset < len(self.data):
-            raise self.damaged(f"there are bytes left over after its {count} records")
+            raise self.damaged("there are bytes left over after its last record")
+
+    def each_record(self, least_bytes: int) -> Iterator[int]:
+        yield from range(self.count(least_bytes))
+        self.finish()
 
 
 def _binary_cameras(path: Path) -> Iterator[tuple[int, Camera]]:
@@ -207,20 +223,24 @@ def _binary_images(path: Path) -> Iterator[ImageRecord]:
 
 
 def _binary_points(path: Path) -> Points:
+    """There can be millions, so the loop only finds where each record starts."""
     file = _BinaryFile(path)
-    positions, tracks = bytearray(), bytearray()
-    lengths = []
-    data, track_length = file.data, struct.Struct("<Q").unpack_from
-    for _ in file.each_record(_POINT_BYTES + 8):
-        start = file.skip(_POINT_BYTES + 8)
-        (length,) = track_length(data, start + _POINT_BYTES)
-        positions += data[start + 8 : start + 32]
-        tracks += data[file.skip(8 * length) : file.offset]
-        lengths.append(length)
+    data, read_length, offset = file.data, struct.Struct("<Q").unpack_from, 8
+    offsets = array("q")
+    for _ in range(file.count(_POINT_BYTES)):
+        if offset + _POINT_BYTES > len(data):
+            raise file.damaged("it ends in the middle of a record")
+        offsets.append(offset)
+        offset += _POINT_BYTES + 8 * read_length(data, offset + _POINT_BYTES - 8)[0]
+    file.skip(offset - file.offset)
+    file.finish()
+    starts = np.array(offsets, np.intp)
+    lengths = (np.diff(starts, append=offset) - _POINT_BYTES) // 8
+    first_entries = starts + _POINT_BYTES - 8 * (np.cumsum(lengths) - lengths)
+    entries = np.repeat(first_entries, lengths) + 8 * np.arange(lengths.sum())
+    xyz = file.gather("<f8", starts[:, None] + (8, 16, 24))
     with blaming(path):
-        xyz = np.frombuffer(positions, "<f8").reshape(-1, 3)
-        xyz = finite_array(xyz, "a point", xyz.shape)
-    return Points(xyz, np.array(lengths, np.intp), np.frombuffer(tracks, "<u4")[::2])
+        return Points(finite_array(xyz, "a point", xyz.shape), lengths, file.gather("<u4", entries))
 
 
 def _text_cameras(path: Path) -> Iterator[tuple[int, Camera]]:
