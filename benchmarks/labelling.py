@@ -122,8 +122,8 @@ def modes(args: argparse.Namespace) -> None:
 
 def threads(args: argparse.Namespace) -> None:
     run, rows = partial(solve, pal_cube(args.data), shipped(), WEIGHT, random_state=0), []
-    for name, steps in [("icm", 1000), ("sa", 4), ("clo", 8), ("cluster", 14)]:
-        one, two = (seconds_on(count, partial(run, name, max_iter=steps), 1) for count in (1, 2))
+    for name, steps in [("icm", 1000), ("sa", 3), ("clo", 4), ("cluster", 14)]:
+        one, two = (seconds_on(count, partial(run, name, max_iter=steps)) for count in (1, 2))
         rows.append((name, one, two, one / two))
     print_table(["Shortened runs at 720x576", "1 thread, s", "2 threads, s", "ratio"], rows)
 

@@ -4,8 +4,6 @@
 # Another colour at one pixel adds a rank-one term to the responses of the patches around it, and
 # their factors 1 + r^2 are multiplied, so that a label needs one logarithm for each expert.
 
-from libc.math cimport INFINITY, expf
-
 cdef extern from *:
     # The return type of a function that must be compiled afresh for each call's constants.
     ctypedef void specialized "__attribute__((always_inline)) void"
@@ -44,10 +42,12 @@ cdef struct ResponseCache:
 
 
 cdef struct Rivals:  # the labels that may yet replace a pixel's own
+    const float* colors  # of all its labels
+    const float* own_color
+    float bar  # the change in energy that a rival must stay below
     int count
     int labels[MOST_LABELS]
-    float changes[MOST_LABELS]  # in energy; too low until every expert has been added
-    float shifts[MOST_LABELS * MOST_CHANNELS]  # in colour
+    float changes[MOST_LABELS + LANES]  # in energy; too low until every expert has been added
 
 
 cdef struct Lanes:  # one vector of experts
@@ -88,11 +88,11 @@ cdef inline float keyed_uniform(uint64_t key, uint64_t index) noexcept nogil:
     return <float> ((z ^ (z >> 31)) >> 40) / <float> (1 << 24)
 
 
-cdef inline specialized add_label_group(
+cdef inline specialized clique_energies(
     const Cliques* cliques, const Lanes* lanes, const float* shifts, float* energies,
     int n_labels, int channels,
 ) noexcept nogil:
-    """Add one vector of experts' energy of the cliques, with the pixel's colour moved by each of
+    """One vector of experts' energy of the cliques, with the pixel's colour moved by each of
     (n_labels, channels) shifts. The last two arguments are constants at each call.
 
     Products start at 2^-126, and give up their exponents after every `safe_factors` factors.
@@ -122,37 +122,46 @@ cdef inline specialized add_label_group(
     for label in range(n_labels):
         logarithm = vlog(vfrombits(vbits(products[label]) | vbits(splat(1))))
         logarithm += vconvert(exponents[label]) * splat(0.69314718)
-        energies[label] += vsum(vload(lanes.weights) * logarithm)
+        energies[label] = vsum(vload(lanes.weights) * logarithm)
 
 
-cdef inline specialized add_labels(
+cdef inline specialized sift_group(
+    const Cliques* cliques, const Lanes* lanes, Rivals* rivals, int first, int n_labels,
+    int channels,
+) noexcept nogil:
+    """Add these experts' energy to some rivals, and append those still below the bar."""
+    cdef float shifts[LABEL_GROUP * MOST_CHANNELS]
+    cdef float energies[LABEL_GROUP]
+    cdef float changes[LABEL_GROUP]
+    cdef int labels[LABEL_GROUP]
+    cdef int i, channel, kept = rivals.count
+    for i in range(n_labels):
+        labels[i], changes[i] = rivals.labels[first + i], rivals.changes[first + i]
+        for channel in range(channels):
+            shifts[i * channels + channel] = (
+                rivals.colors[labels[i] * channels + channel] - rivals.own_color[channel]
+            )
+    clique_energies(cliques, lanes, shifts, energies, n_labels, channels)
+    for i in range(n_labels):
+        rivals.labels[kept], rivals.changes[kept] = labels[i], changes[i] + energies[i]
+        kept += changes[i] + energies[i] < rivals.bar
+    rivals.count = kept
+
+
+cdef inline specialized sift_rivals(
     const Cliques* cliques, const Lanes* lanes, Rivals* rivals, int channels
 ) noexcept nogil:
-    cdef const float* shifts = rivals.shifts
-    cdef float* changes = rivals.changes
-    cdef int left = rivals.count
-    while left >= LABEL_GROUP:
-        add_label_group(cliques, lanes, shifts, changes, LABEL_GROUP, channels)
-        shifts += LABEL_GROUP * channels
-        changes += LABEL_GROUP
-        left -= LABEL_GROUP
-    if left == 3:
-        add_label_group(cliques, lanes, shifts, changes, 3, channels)
-    elif left == 2:
-        add_label_group(cliques, lanes, shifts, changes, 2, channels)
-    elif left == 1:
-        add_label_group(cliques, lanes, shifts, changes, 1, channels)
-
-
-cdef inline void drop_losers(Rivals* rivals, float bar, int channels) noexcept nogil:
-    """Keep the rivals whose change in energy is still below the bar."""
-    cdef int i, channel, kept = 0
-    for i in range(rivals.count):
-        rivals.labels[kept], rivals.changes[kept] = rivals.labels[i], rivals.changes[i]
-        for channel in range(channels):
-            rivals.shifts[kept * channels + channel] = rivals.shifts[i * channels + channel]
-        kept += rivals.changes[i] < bar
-    rivals.count = kept
+    cdef int first = 0, count = rivals.count
+    rivals.count = 0
+    while count - first >= LABEL_GROUP:
+        sift_group(cliques, lanes, rivals, first, LABEL_GROUP, channels)
+        first += LABEL_GROUP
+    if count - first == 3:
+        sift_group(cliques, lanes, rivals, first, 3, channels)
+    elif count - first == 2:
+        sift_group(cliques, lanes, rivals, first, 2, channels)
+    elif count - first == 1:
+        sift_group(cliques, lanes, rivals, first, 1, channels)
 
 
 cdef inline int best_rival(const Rivals* rivals) noexcept nogil:
@@ -163,16 +172,22 @@ cdef inline int best_rival(const Rivals* rivals) noexcept nogil:
     return best
 
 
-cdef inline int draw_rival(const Rivals* rivals, float temperature, float uniform) noexcept nogil:
+cdef inline int draw_rival(Rivals* rivals, float temperature, float uniform) noexcept nogil:
     """A rival, or -1 for the pixel's own label, with chances of exp(-change / temperature)."""
-    cdef float cumulative[MOST_LABELS]
-    cdef float least = min(<float> 0, rivals.changes[best_rival(rivals)]), total = 0
-    cdef int i
+    cdef float chances[MOST_LABELS + LANES]
+    cdef float least = 0, total = 0
+    cdef int i, drawn = 0
     for i in range(rivals.count):
-        total += expf((least - rivals.changes[i]) / temperature)
-        cumulative[i] = total
-    total += expf(least / temperature)
+        least = min(least, rivals.changes[i])
+    vstore(rivals.changes + rivals.count, splat(0))  # the own label, and padding
+    for i in range(rivals.count // LANES + 1):
+        vstore(
+            chances + i * LANES,
+            vexp((splat(least) - vload(rivals.changes + i * LANES)) / splat(temperature)),
+        )
+    for i in range(rivals.count + 1):
+        total += chances[i]
+        chances[i] = total
     for i in range(rivals.count):
-        if cumulative[i] > uniform * total:
-            return i
-    return -1
+        drawn += chances[i] <= uniform * total
+    return drawn if drawn < rivals.count else -1

@@ -4,6 +4,10 @@ cimport cython
 from libc.stdlib cimport free, malloc
 
 
+cdef extern from * nogil:
+    void __builtin_prefetch(const void* address)
+
+
 @cython.final
 cdef class Labeller:
     """A cube, its labelling and a prior. Tiles that share no patch may be relaxed at once."""
@@ -166,42 +170,43 @@ cdef inline specialized find_rivals(
     No expert's energy is negative, so a label that has lost is dropped before the rest see it.
     """
     cdef const float* costs = &field.costs[y, x, 0]
-    cdef const float* colors = &field.colors[y, x, 0, 0]
     cdef Lanes lanes = Lanes(0, field.n_experts, NULL, field.safe_factors)
-    cdef int label, channel, vector, count = 0, own = field.labels[y, x]
-    cdef float bar, energy = 0
+    cdef int label, vector, count = 0, own = field.labels[y, x]
+    cdef float change, share, energy = 0
+    __builtin_prefetch(&field.colors[y, x, 0, 0])
+    __builtin_prefetch(&field.colors[y, x, field.costs.shape[2] - 1, 0])
+    __builtin_prefetch(costs)
     for vector in range(field.n_experts // LANES):
         lanes.first, lanes.weights = vector * LANES, &field.weights[vector * LANES]
-        add_label_group(cliques, &lanes, NULL, &energy, 1, 0)
-    bar = NEVER_DRAWN * temperature
+        clique_energies(cliques, &lanes, NULL, &share, 1, 0)
+        energy += share
+    rivals.colors, rivals.own_color = &field.colors[y, x, 0, 0], &field.colors[y, x, own, 0]
+    rivals.bar = NEVER_DRAWN * temperature
     if temperature == 0:  # smaller gains may be rounding errors
-        bar = <float> -1e-6 * (energy + field.total_weight)
+        rivals.bar = <float> -1e-6 * (energy + field.total_weight)
     for label in range(field.costs.shape[2]):
-        rivals.labels[count], rivals.changes[count] = label, costs[label] - costs[own] - energy
-        for channel in range(channels):
-            rivals.shifts[count * channels + channel] = (
-                colors[label * channels + channel] - colors[own * channels + channel]
-            )
-        count += (rivals.changes[count] < bar) & (label != own)
+        change = costs[label] - costs[own] - energy
+        rivals.labels[count], rivals.changes[count] = label, change
+        count += (change < rivals.bar) & (label != own)
     rivals.count = count
     for vector in range(field.n_experts // LANES):
         lanes.first, lanes.weights = vector * LANES, &field.weights[vector * LANES]
-        add_labels(cliques, &lanes, rivals, channels)
-        drop_losers(rivals, bar, channels)
+        sift_rivals(cliques, &lanes, rivals, channels)
 
 
 cdef inline specialized relabel(
-    Labeller field, const Cliques* cliques, Py_ssize_t y, Py_ssize_t x, int label,
-    const float* shift, int channels,
+    Labeller field, const Cliques* cliques, Py_ssize_t y, Py_ssize_t x, int label, int channels,
 ) noexcept nogil:
     """Change a label, update the responses, and wake every pixel that shares a patch."""
     cdef Box mates = clique_mates(y, x, field.size, field.height, field.width)
     cdef Py_ssize_t clique, channel, row, vector, n_experts = field.n_experts
     cdef const float* taps
     cdef float* responses
+    cdef float shift[MOST_CHANNELS]
     cdef vfloat response
     field.labels[y, x] = label
     for channel in range(channels):
+        shift[channel] = field.colors[y, x, label, channel] - field.image[y, x, channel]
         field.image[y, x, channel] = field.colors[y, x, label, channel]
     for vector in range(n_experts // LANES):
         for clique in range(cliques.count):
@@ -232,8 +237,7 @@ cdef inline specialized visit_pixel(
     else:
         choice = best_rival(&rivals)
     if choice >= 0:
-        relabel(field, &cache.cliques, y, x, rivals.labels[choice],
-                &rivals.shifts[choice * channels], channels)
+        relabel(field, &cache.cliques, y, x, rivals.labels[choice], channels)
         tally.changed += 1
         tally.energy_change += rivals.changes[choice]
 

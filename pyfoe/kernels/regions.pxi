@@ -1,5 +1,7 @@
 # Proposals for cluster moves: regions that grow from seeds, each toward one value of a feature.
 
+from libc.math cimport INFINITY
+
 cdef enum:
     FREE = 0
     QUEUED = 1

@@ -30,8 +30,7 @@ class Field(ABC):
     """The Markov random field of equation 1, at one labelling. Subclasses supply the prior.
 
     `active` marks the pixels whose label may not be their best one, and `movable` those that may
-    be visited. Past the `deadline`, a time on
-    `time.perf_counter`, pixels are no longer visited, but `energy` stays true.
+    be visited. Past the `deadline`, a time on `time.perf_counter`, nothing moves.
     """
 
     def __init__(self, cube: ColorCube, labels: Ints, weight: float, patch_size: int) -> None:
@@ -48,7 +47,6 @@ class Field(ABC):
         self.deadline = math.inf
         self.visited = 0  # pixels so far
         self.energy = math.nan
-        self._tile_groups = _tile_groups(height, width, patch_size)
 
     @abstractmethod
     def _relax_tile(
@@ -109,13 +107,28 @@ class Field(ABC):
             return (0, 0, 0.0) if self.expired else relax_tile(tile)
 
         total = 0
-        for group in self._tile_groups:
-            tiles = [t for t in group if pending[t.top : t.bottom, t.left : t.right].any()]
-            for changed, visited, energy_change in thread_map(relax, tiles):
+        for parities in product(range(2), repeat=2):
+            for changed, visited, energy_change in thread_map(
+                relax, self._tiles(pending, *parities)
+            ):
                 total += changed
                 self.visited += visited
                 self.energy += energy_change
         return total
+
+    def _tiles(self, pending: Mask, row_parity: int, column_parity: int) -> list[Tile]:
+        """Every other tile of every other row, if it has work: no pixel is in reach of two. The
+        busiest come first, so that threads finish together.
+        """
+        height, width = pending.shape
+        side = self.patch_size * max(2, TILE_SIDE // self.patch_size)
+        lefts, loads = range(0, width, side), {}
+        for top in range(row_parity * side, height, 2 * side):
+            counts = np.add.reduceat(pending[top : top + side].any(0), lefts, dtype=int).tolist()
+            for left, count in list(zip(lefts, counts, strict=True))[column_parity::2]:
+                if count:
+                    loads[Tile(top, left, min(top + side, height), min(left + side, width))] = count
+        return sorted(loads, key=loads.__getitem__, reverse=True)
 
 
 def window_reduce(operation: np.ufunc, values: NDArray[Any], size: int) -> NDArray[Any]:
@@ -128,16 +141,3 @@ def window_reduce(operation: np.ufunc, values: NDArray[Any], size: int) -> NDArr
     for shift in range(1, size):
         operation(windows, rows[:, shift : shift + width], out=windows)
     return windows
-
-
-def _tile_groups(height: int, width: int, patch_size: int) -> list[list[Tile]]:
-    """Four sets of tiles that cover the picture. No pixel is in reach of two tiles of one set."""
-    side = patch_size * max(2, TILE_SIDE // patch_size)
-    return [
-        [
-            Tile(top, left, min(top + side, height), min(left + side, width))
-            for top in range(first_top, height, 2 * side)
-            for left in range(first_left, width, 2 * side)
-        ]
-        for first_top, first_left in product((0, side), repeat=2)
-    ]
