@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from pyfoe import kernels
@@ -26,7 +27,7 @@ class ExpertField(Field):
                 f"{limits['patch_size']} pixels a side and {limits['channels']} channels"
             )
         super().__init__(cube, labels, weight, size)
-        order = np.argsort(-prior.alphas_, kind="stable")  # heavy experts first rule labels out
+        order = _heaviest_first(prior, self.image)
         filters, biases = prior.filters_[order] / math.sqrt(2), prior.biases_[order] / math.sqrt(2)
         reach = MAX_INTENSITY * np.abs(filters).reshape(n_experts, -1).sum(1) + np.abs(biases)
         if not reach.max() < MAX_RESPONSE:
@@ -44,6 +45,15 @@ class ExpertField(Field):
 
     def _score_patches(self, wanted: Mask, energies: Floats, start: int, stop: int) -> None:
         self._labeller.score_patches(wanted, energies, start, stop)
+
+
+def _heaviest_first(prior: FoEPrior, image: Floats) -> NDArray[np.intp]:
+    """The experts by their energy on a grid of patches. The heavy ones rule most labels out."""
+    patches = sliding_window_view(image, prior.filters_.shape[1:])[:, :, 0]
+    sample = patches[:: 1 + patches.shape[0] // 24, :: 1 + patches.shape[1] // 24]
+    responses = np.einsum("yxijc,nijc->yxn", sample, prior.filters_) + prior.biases_
+    energies = prior.alphas_ * np.log1p(np.square(responses, dtype=float) / 2).sum((0, 1))
+    return np.argsort(-energies, kind="stable")
 
 
 def _as_lanes(values: NDArray[np.floating]) -> Floats:
