@@ -74,12 +74,14 @@ cdef class Experts:
     cdef const float[::1] biases
     cdef const float[:, ::1] shapes  # (experts, terms), the constant term first
     cdef const Py_ssize_t[::1] taps, slots, corners, live  # slots: of each expert in the scratch
-    cdef Py_ssize_t n_experts, n_taps, n_terms
+    cdef Py_ssize_t n_experts, n_taps, n_terms  # with padding, which `slots` and `shapes` lack
+    cdef Py_ssize_t used_experts, used_taps
 
-    def __init__(self, by_expert, by_tap, biases, shapes, taps, slots, corners, live):
+    def __init__(self, by_expert, by_tap, biases, shapes, taps, used_taps, slots, corners, live):
         self.by_expert, self.by_tap, self.biases, self.shapes = by_expert, by_tap, biases, shapes
         self.taps, self.slots, self.corners, self.live = taps, slots, corners, live
         self.n_experts, self.n_taps, self.n_terms = len(biases), len(taps), shapes.shape[1]
+        self.used_experts, self.used_taps = len(slots), used_taps
 
     cdef inline void begin(
         self, SiteRun* run, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t most
@@ -106,7 +108,9 @@ cdef class Experts:
             for s in range(SITES):
                 sources[s] = pixels + run.corners[group * SITES + s]
             for block in range(self.n_experts // BLOCK):
-                weigh_block(sources, &self.taps[0], self.n_taps, &self.by_expert[block, 0, 0], sums)
+                weigh_block(
+                    sources, &self.taps[0], self.used_taps, &self.by_expert[block, 0, 0], sums
+                )
                 for s in range(SITES):
                     site = group * SITES + s
                     for b in range(BLOCK):
@@ -130,9 +134,11 @@ cdef class Experts:
                 targets[s] = pixels + run.corners[group * SITES + s]
             for block in range(self.n_taps // BLOCK):
                 weigh_block(
-                    sources, &self.slots[0], self.n_experts, &self.by_tap[block, 0, 0], sums
+                    sources, &self.slots[0], self.used_experts, &self.by_tap[block, 0, 0], sums
                 )
                 for b in range(BLOCK):
+                    if block * BLOCK + b == self.used_taps:
+                        break
                     tap = self.taps[block * BLOCK + b]
                     for s in range(SITES):
                         vincrease(targets[s] + tap, sums[b * SITES + s])
@@ -176,12 +182,12 @@ cdef class Experts:
         cdef float* slot
         cdef int s
         for group in range(run.count // SITES):
-            for expert in range(self.n_experts):
+            for expert in range(self.used_experts):
                 slot = responses + group * SITES * step + expert * LANES
                 for s in range(SITES):
                     u[s] = closeness(vload(slot + s * step))
-                    value[s] = splat(0)
-                for term in range(self.n_terms - 1, -1, -1):
+                    value[s] = splat(self.shapes[expert, self.n_terms - 1])
+                for term in range(self.n_terms - 2, -1, -1):
                     for s in range(SITES):
                         value[s] = value[s] * u[s] + splat(self.shapes[expert, term])
                 for s in range(SITES):
@@ -200,7 +206,7 @@ cdef class Experts:
             if energies != NULL:
                 for s in range(min(run.count, stop - start)):
                     total = splat(0)
-                    for expert in range(self.n_experts):
+                    for expert in range(self.used_experts):
                         total += splat(self.shapes[expert, 0]) * student_energy(
                             vload(scratch + (s * self.n_experts + expert) * LANES)
                         )
@@ -265,12 +271,12 @@ cdef class Experts:
                 self.begin(&run, start, stop, RUN)
                 self.respond(&run, &pixels[0], 1, responses)
                 for s in range(run.count):
-                    for expert in range(self.n_experts):
+                    for expert in range(self.used_experts):
                         slot = responses + (s * self.n_experts + expert) * LANES
                         vincrease(&d_alphas[expert * LANES], student_energy(vload(slot)))
                 self.influence(&run, responses)
                 for s in range(run.count):
-                    for expert in range(self.n_experts):
+                    for expert in range(self.used_experts):
                         slot = responses + (s * self.n_experts + expert) * LANES
                         vincrease(&d_biases[expert * LANES], vload(slot))
                 self.collect(&run, responses, &pixels[0], &d_filters[0])
@@ -291,7 +297,7 @@ cdef class Experts:
         cdef Py_ssize_t group, expert, term, at, step = self.n_experts * LANES
         cdef int s
         for group in range(run.count // SITES):
-            for expert in range(self.n_experts):
+            for expert in range(self.used_experts):
                 at = group * SITES * step + expert * LANES
                 for s in range(SITES):
                     u[s] = closeness(vload(responses + at + s * step))

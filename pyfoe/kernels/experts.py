@@ -7,6 +7,7 @@ import numpy as np
 
 from pyfoe import kernels
 from pyfoe.base.arrays import Floats
+from pyfoe.base.errors import InputError
 from pyfoe.base.threads import thread_map
 from pyfoe.kernels.layouts import Layout, aligned_zeros
 
@@ -28,6 +29,8 @@ class Field:
     """Experts applied to every patch of a layout. Arguments and results are its flat buffers."""
 
     def __init__(self, experts: Experts, layout: Layout) -> None:
+        if not len(experts.filters) == len(experts.biases) == len(experts.shapes):
+            raise InputError("the numbers of filters, biases and alphas differ; make them equal")
         self.layout = layout
         self._experts = experts
         block = kernels.core.EXPERT_BLOCK
@@ -38,9 +41,10 @@ class Field:
             weights.reshape(-1, block, n_taps).transpose(0, 2, 1).copy(),
             weights.reshape(n, -1, block).transpose(1, 0, 2).copy(),
             _enlarged(experts.biases, (n,), np.float32),
-            _enlarged(experts.shapes, (n, experts.shapes.shape[1]), np.float32),
+            np.ascontiguousarray(experts.shapes, np.float32),
             _enlarged(layout.taps, (n_taps,), np.intp),
-            np.arange(n) * layout.lanes,
+            len(layout.taps),
+            np.arange(len(experts.filters)) * layout.lanes,
             layout.corners,
             layout.live,
         )

@@ -1,17 +1,24 @@
 """Priors from files: the user's, and those that come with pyfoe."""
 
+from typing import Any
+
 from pyfoe.base.errors import InputError
 from pyfoe.base.storage import PathLike
-from pyfoe.prior.base import WEIGHTS, read_prior_file
+from pyfoe.prior.base import WEIGHTS, LearnedPrior, read_prior_file
 from pyfoe.prior.ceres import is_foe
+from pyfoe.prior.library import PatchLibrary
 from pyfoe.prior.model import FoEPrior
 from pyfoe.prior.unrolled import UnrolledPrior
 
+_CLASSES: dict[str, type[LearnedPrior]] = {
+    kind.__name__: kind for kind in (FoEPrior, PatchLibrary, UnrolledPrior)
+}
 
-def load_prior(path: PathLike) -> FoEPrior | UnrolledPrior:
-    """Read a prior of either class."""
-    unrolled = not is_foe(path) and read_prior_file(path)[0]["class"] == UnrolledPrior.__name__
-    return UnrolledPrior.load(path) if unrolled else FoEPrior.load(path)
+
+def load_prior(path: PathLike) -> Any:
+    """Read a prior of whichever class the file holds."""
+    name = None if is_foe(path) else read_prior_file(path)[0]["class"]
+    return _CLASSES.get(str(name), FoEPrior).load(path)
 
 
 def shipped(channels: int = 3) -> FoEPrior:

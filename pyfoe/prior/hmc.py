@@ -1,6 +1,9 @@
 """Hamiltonian Monte Carlo on a Field of Experts."""
 
 import math
+from collections.abc import Iterable
+from itertools import takewhile
+from threading import Event
 
 import numpy as np
 
@@ -36,19 +39,25 @@ def hmc_step(
     """Move each of (n, h, w, channels) images by one trajectory, in place; say which moved."""
     seed = int(rng.integers(2**63))
     work_per_leap = 2 * experts.filters.size * images.shape[1] * images.shape[2]
+    interrupted = Event()
 
     def move(job: tuple[Field, slice]) -> Mask:
         field, chunk = job
         leaps_per_call = math.ceil(_WORK_PER_CALL / (work_per_leap * len(images[chunk])))
         calls = np.diff([*range(0, n_leaps, leaps_per_call), n_leaps])
+        wanted = takewhile(lambda _: not interrupted.is_set(), calls.tolist())
         chunk_rng = np.random.default_rng([seed, chunk.start])
-        return _move(field, images[chunk], leap_size, calls.tolist(), chunk_rng)
+        try:
+            return _move(field, images[chunk], leap_size, wanted, chunk_rng)
+        except KeyboardInterrupt:  # the other threads must not finish long trajectories first
+            interrupted.set()
+            raise
 
     return np.concatenate(thread_map(move, fields_for(experts, images)))
 
 
 def _move(
-    field: Field, images: Floats, leap_size: float, calls: list[int], rng: np.random.Generator
+    field: Field, images: Floats, leap_size: float, calls: Iterable[int], rng: np.random.Generator
 ) -> Mask:
     layout = field.layout
     leap_size *= rng.uniform(1 - _JITTER, 1 + _JITTER)
