@@ -36,7 +36,9 @@ class Field:
         block = kernels.core.EXPERT_BLOCK
         self._counts = len(experts.filters), len(layout.taps)
         self._padded = n, n_taps = tuple(count + -count % block for count in self._counts)
-        weights = _enlarged(experts.filters.reshape(self._counts), self._padded, np.float32)
+        weights = _enlarged(
+            experts.filters.swapaxes(1, 2).reshape(self._counts), self._padded, np.float32
+        )
         self._compiled = kernels.core.Experts(
             weights.reshape(-1, block, n_taps).transpose(0, 2, 1).copy(),
             weights.reshape(n, -1, block).transpose(1, 0, 2).copy(),
@@ -117,7 +119,8 @@ class Field:
             sums = np.einsum("etl->et", total.reshape(self._padded[0], -1, self.layout.lanes))
             return sums[: len(like), : math.prod(like.shape[1:])].reshape(like.shape)
 
-        return Experts(*map(trimmed, totals, self._experts))
+        filters, biases, shapes = map(trimmed, totals, self._experts)
+        return Experts(filters.swapaxes(1, 2), biases, shapes)
 
 
 def _enlarged(array: np.ndarray, shape: tuple[int, ...], dtype: type) -> np.ndarray:

@@ -28,7 +28,7 @@ class Layout(ABC):
 
     lanes: int
     size: int  # of the buffer
-    taps: Offsets  # from a patch's corner to its values, in (row, column, channel) order
+    taps: Offsets  # from a patch's corner to its values, in (column, row, channel) order
     corners: Offsets  # of the first patch of each site, a vector of patches
     live: Offsets  # how many lanes of each site hold a patch
     phases: list[list[tuple[int, int]]]  # ranges of sites; those of one phase share no pixel
@@ -54,10 +54,12 @@ class Planar(Layout):
         self.lanes = kernels.core.VECTOR_WIDTH
         self._rows, self._columns = height - patch_size + 1, self._width - patch_size + 1
         starts = np.arange(0, self._columns, self.lanes)
-        stride = (len(starts) + math.ceil((patch_size - 1) / self.lanes)) * self.lanes
+        lines = math.ceil((starts[-1] + self.lanes + patch_size - 1) / _CACHE_LINE)
+        stride = (lines | 1) * _CACHE_LINE  # odd, so that rows fall in different sets of the cache
         self._shape = (height, channels, stride)
         self.size = math.prod(self._shape)
-        row, column, channel = np.indices((patch_size, patch_size, channels)).reshape(3, -1)
+        # Columns come first because stores to neighbouring columns overlap, and would stall.
+        column, row, channel = np.indices((patch_size, patch_size, channels)).reshape(3, -1)
         self.taps = (row * channels + channel) * stride + column
         self.corners = np.add.outer(np.arange(self._rows) * channels * stride, starts).ravel()
         self.live = np.tile(np.minimum(self._columns - starts, self.lanes), self._rows)
@@ -90,7 +92,7 @@ class Interleaved(Layout):
         offsets = np.arange(0, self.size, self.lanes).reshape(self._shape[:-1])
         corners = offsets[:, : height - patch_size + 1, : width - patch_size + 1, 0]
         self._patch_shape = (*corners.shape, self.lanes)
-        self.taps = offsets[0, :patch_size, :patch_size].ravel()
+        self.taps = offsets[0, :patch_size, :patch_size].swapaxes(0, 1).ravel()
         self.corners = corners.ravel()
         self.live = np.minimum(self._count - firsts, self.lanes).repeat(corners[0].size)
         self.phases = [[(0, corners.size)]]

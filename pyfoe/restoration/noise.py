@@ -9,7 +9,7 @@ from pyfoe.prior.crops import bounded_image
 from pyfoe.restoration.channels import distinct_channels
 
 _SIDE = 8
-_MOST_PATCHES = 30000
+_MOST_PATCHES = 12000
 _CALM_SHARE, _LEAST_CALM = 0.03, 50  # of the patches
 _MOST_CLIPPED = 0.05  # of a patch's pixels
 
@@ -33,8 +33,8 @@ def noise_level(pixels: Floats) -> float:
     steps = np.arange(side)
     cosines = np.cos(np.pi / side * np.outer(steps, steps + 0.5), dtype=np.float32)
     cosines /= np.linalg.norm(cosines, axis=1, keepdims=True)
-    powers = np.square(patches @ np.kron(cosines, cosines).T)
-    frequencies = np.add.outer(steps, steps).ravel()
+    powers = np.square(cosines @ patches.reshape(-1, side, side) @ cosines.T.copy())
+    frequencies = np.add.outer(steps, steps)
     texture = powers[:, (frequencies > 0) & (frequencies <= side)].sum(1)
     calm = np.argsort(texture)[: max(_LEAST_CALM, int(_CALM_SHARE * len(patches)))]
     return float(np.sqrt(powers[calm][:, frequencies > side].mean()))
