@@ -114,7 +114,7 @@ def best_known(view: View, prior: Prior, results: list[Result]) -> Run:
     energies = field.patch_energies()
     for result in results:
         labels = field.labels.copy()
-        field.labels[:], field.image[:] = result.labels, result.image
+        field.assign(result.labels)
         field.splice(labels, energies)
     return run(view, prior, WEIGHT, "cluster", labels=field.labels, max_iter=300, random_state=0)
 

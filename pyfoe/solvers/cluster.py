@@ -19,6 +19,7 @@ from pyfoe.solvers.methods import Steps, chain
 ROUNDS = 42  # with neither max_iter nor a time budget
 PATIENCE = 300  # rounds with no gain, after which the rest of a time budget is given back
 SEEDS_PER_PIXEL = 0.01
+SEEDS_PER_CALL = 256  # between chances of Ctrl-C
 SETTLED_SIZE = 100  # larger regions would take long to settle, and are judged as they are grown
 
 # In units of the weighted energy of the patches over an average pixel:
@@ -48,11 +49,13 @@ def cluster(field: Field, rng: np.random.Generator, *, max_iter: int | None = No
         stiffness = unit * (LAYER_STIFFNESS if pull.by_layer else COLOR_STIFFNESS)
         seeds = _seeds(field, energies, features, stiffness, unit * SEED_TEMPERATURE, rng)
         field.movable[:] = False
-        kernels.core.RegionGrower(
+        grower = kernels.core.RegionGrower(
             field.colors, field.costs, features, field.labels, field.image,
             np.zeros(field.labels.shape, np.uint8), field.movable, field.patch_size, stiffness,
             pull.drift,
-        ).grow(seeds, max_size, int(rng.integers(2**63)))  # fmt: skip
+        )  # fmt: skip
+        for first in range(0, len(seeds), SEEDS_PER_CALL):
+            grower.grow(seeds[first : first + SEEDS_PER_CALL], max_size, int(rng.integers(2**63)))
         if max_size <= SETTLED_SIZE:
             field.active[:] = field.movable
             field.descend()

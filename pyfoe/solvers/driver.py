@@ -17,7 +17,7 @@ from pyfoe.solvers.cluster import cluster
 from pyfoe.solvers.exemplars import ExemplarField
 from pyfoe.solvers.experts import ExpertField
 from pyfoe.solvers.field import Field
-from pyfoe.solvers.methods import Steps, anneal, clo, icm
+from pyfoe.solvers.methods import Steps, anneal, clo, icm, quench
 from pyfoe.solvers.result import Result, Step, StopReason
 
 Prior = FoEPrior | PatchLibrary
@@ -121,9 +121,19 @@ def _follow(
     """Run a method until it or its caller has had enough. Returns the best labels that it saw."""
     trace = [Step(0, time.perf_counter() - start, field.energy, 0)]
     best, least = field.labels.copy(), field.energy
+
+    def to_the_end() -> Steps:
+        reason = yield from steps
+        if field.energy > least:  # annealing left a better labelling behind: finish that one
+            field.assign(best)
+            field.energy = least
+            yield quench(field)
+        return reason
+
+    run = to_the_end()
     while True:
         try:
-            changed = next(steps)
+            changed = next(run)
         except StopIteration as end:
             return best, end.value, trace
         trace.append(Step(len(trace), time.perf_counter() - start, field.energy, changed))

@@ -76,6 +76,11 @@ class Field(ABC):
             + self.weight * self.patch_energies().sum(dtype=float)
         )
 
+    def assign(self, labels: Ints) -> None:
+        """Take other labels. `energy` is the caller's to restore, or to splice from."""
+        self.labels[:], self.image[:] = labels, select(self.colors, labels)
+        self.active[:] = True
+
     def descend(self) -> int:
         """One pass of ICM over the active pixels (equation 6). Returns the changes made."""
         return self._relax(self.active, 0.0, 0, SWEEPS_PER_VISIT)

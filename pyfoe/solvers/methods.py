@@ -7,6 +7,7 @@ and returns why it ended. Budgets, callbacks and the record of the run are left 
 import math
 import time
 from collections.abc import Callable, Generator
+from itertools import islice
 
 import numpy as np
 
@@ -90,7 +91,7 @@ def chain(
     check_count("max_iter", max_iter)
     start = time.perf_counter()
     yield from icm(field, rng)
-    last_call = field.deadline - (time.perf_counter() - start)
+    last_call = field.deadline - (time.perf_counter() - start) / 2
     energies, idle = field.patch_energies(), 0
     reason: StopReason = "iterations"
     for _ in track(iter(range(max_iter)), "optimising", None if patience < math.inf else max_iter):
@@ -108,11 +109,9 @@ def chain(
     return reason
 
 
-def quench(field: Field) -> None:
-    """ICM from the active pixels to a local minimum, as one step."""
-    for _ in range(MAX_PASSES):
-        if not field.descend():
-            return
+def quench(field: Field) -> int:
+    """ICM from the active pixels to a local minimum, as one step. Returns the changes made."""
+    return sum(islice(iter(field.descend, 0), MAX_PASSES))
 
 
 def clique_sums(energies: Floats, patch_size: int) -> Floats:

@@ -93,7 +93,7 @@ def test_a_splice_is_the_best_over_all_subsets_of_fragments(seed, size):
 
     field = make_field(cube, prior, weight, old.copy())
     patch_energies = field.patch_energies()
-    field.labels[:], field.image[:] = new, cube.image(new)
+    field.assign(new)
     kept = field.splice(old, patch_energies)
     np.testing.assert_array_equal(field.labels, mixtures[energies.argmin()])
     np.testing.assert_array_equal(field.image, cube.image(field.labels))

@@ -42,6 +42,18 @@ def test_searches_end_in_a_true_local_minimum(solver, shape):
     assert neighbors.min() >= plain_energy(cube, PRIOR, WEIGHT, labels) - 1e-4
 
 
+def test_annealing_that_passes_its_best_labelling_goes_back_and_finishes_it():
+    prior, went_back = random_prior(4, 2, scale=4), 0
+    for seed in range(30):
+        cube = random_cube(3, 3, 3, seed=seed)
+        result = solve(cube, prior, 1, "sa", random_state=seed, max_iter=8, temperature=0.3)
+        neighbors = plain_energy(cube, prior, 1, single_changes(cube, result.labels))
+        assert neighbors.min() >= result.energy - 1e-4
+        assert result.energy <= min(step.energy for step in result.trace) + 1e-4
+        went_back += result.trace[-2].energy > min(step.energy for step in result.trace[:-2])
+    assert went_back
+
+
 @pytest.mark.parametrize("solver", [name for name in SEARCHES if name != "sa"])
 def test_descents_never_go_up(solver):
     energies = [step.energy for step in brief(random_cube(50, 50), solver).trace]
