@@ -15,7 +15,7 @@ from pyfoe.io.formats.text import read_bytes
 from pyfoe.io.images import FORMATS, open_image, read_picture
 from pyfoe.scene.photo import WHITE, Color, Layers, Photo, Pixels, as_rgb, over_background
 
-CACHE_BYTES = 192 * 2**20
+CACHE_BYTES = 160 * 2**20
 
 Size = tuple[int, int]
 Stamp = tuple[int, ...]

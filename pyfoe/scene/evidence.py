@@ -92,7 +92,7 @@ class Evidence:
         """Each photo as a few pixels, normalised so that their products are correlations."""
         images = (Image.fromarray(thumbnail.gray) for thumbnail in self.thumbnails.values())
         gists = np.array(
-            [np.ravel(image.resize((16, 16), Image.Resampling.BOX)) for image in images]
+            [np.array(image.resize((16, 16), Image.Resampling.BOX)).ravel() for image in images]
         )
         gists -= gists.mean(axis=1, keepdims=True)
         return gists / (np.linalg.norm(gists, axis=1, keepdims=True) + 1e-9)

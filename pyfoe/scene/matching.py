@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from pyfoe import kernels
@@ -138,7 +139,7 @@ def match(own: Thumbnail, others: dict[int, Thumbnail], n_patches: int = N_PATCH
     return Matches(pixels[kept], depth[kept], rate[kept], list(others))
 
 
-def has_company(pixels: Doubles, values: Doubles, tolerance: Doubles) -> Mask:
+def has_company(pixels: Doubles, values: NDArray[np.inexact], tolerance: Doubles) -> Mask:
     """Whether two of each pixel's eight nearest have about its value, as false matches do not."""
     if len(pixels) < 3:
         return np.zeros(len(pixels), bool)

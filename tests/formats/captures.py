@@ -54,7 +54,7 @@ def colmap_binary(root, scene, model="sparse/0"):
         images += struct.pack("<I7dI", 10 + 3 * view, *seven(scene.cameras[view]), 7)
         images += scene.names[view].encode() + b"\0" + struct.pack("<Q2dq", 1, 3.5, 4.5, -1)
     points = struct.pack("<Q", 3)
-    for index in range(3):
+    for index in (2, 0, 1):
         points += struct.pack(
             "<Q3d3BdQ4I", index, index, 0, 1, 9, 9, 9, 0.5, 2, 10, 0, 13 + 3 * index, 0
         )

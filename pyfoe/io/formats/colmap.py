@@ -38,6 +38,7 @@ class ImageRecord(NamedTuple):
 
 
 class Points(NamedTuple):
+    ids: NDArray[Any]
     positions: Doubles
     track_lengths: NDArray[np.intp]
     image_ids: NDArray[Any]  # the tracks, end to end
@@ -108,9 +109,12 @@ def read(model: Path, suffix: str | None = None) -> Capture:
     if point_file.exists():
         points = (_binary_points if binary else _text_points)(point_file)
         capture.files.append(point_file)
-        capture.points = points.positions
+        order = np.argsort(points.ids, kind="stable")  # COLMAP writes them in any order
+        capture.points = points.positions[order]
         if len(points.image_ids):
-            for shot, seen in zip(shots, _points_seen(points, images), strict=True):
+            for shot, seen in zip(
+                shots, _points_seen(points, np.argsort(order), images), strict=True
+            ):
                 shot.seen = seen
     return capture
 
@@ -142,15 +146,16 @@ def _posed(image: ImageRecord, cameras: dict[int, Camera], camera_file: Path) ->
         return cameras[image.camera_id].with_pose(np.column_stack([rotation, pose[4:]]))
 
 
-def _points_seen(points: Points, images: list[ImageRecord]) -> list[NDArray[np.intp]]:
+def _points_seen(
+    points: Points, indices: NDArray[np.intp], images: list[ImageRecord]
+) -> list[NDArray[np.intp]]:
     """For each image the indices of its points, each once, though a track may repeat an image."""
     order = np.argsort(points.image_ids, kind="stable")
-    owners = np.repeat(np.arange(len(points.positions)), points.track_lengths)[order]
+    owners = np.repeat(indices, points.track_lengths)[order]
     ids, wanted = points.image_ids[order], [image.id for image in images]
     spans = zip(np.searchsorted(ids, wanted), np.searchsorted(ids, wanted, "right"), strict=True)
-    return [
-        owners[start:stop][np.diff(owners[start:stop], prepend=-1) > 0] for start, stop in spans
-    ]
+    ordered = (np.sort(owners[start:stop]) for start, stop in spans)
+    return [seen[np.diff(seen, prepend=-1) > 0] for seen in ordered]
 
 
 class _BinaryFile:
@@ -240,7 +245,8 @@ def _binary_points(path: Path) -> Points:
     entries = np.repeat(first_entries, lengths) + 8 * np.arange(lengths.sum())
     xyz = file.gather("<f8", starts[:, None] + (8, 16, 24))
     with blaming(path):
-        return Points(finite_array(xyz, "a point", xyz.shape), lengths, file.gather("<u4", entries))
+        xyz = finite_array(xyz, "a point", xyz.shape)
+    return Points(file.gather("<u8", starts), xyz, lengths, file.gather("<u4", entries))
 
 
 def _text_cameras(path: Path) -> Iterator[tuple[int, Camera]]:
@@ -285,7 +291,7 @@ def _ends_in_name(fields: list[str]) -> bool:
 
 
 def _text_points(path: Path) -> Points:
-    positions, lengths, image_ids = [], [], []
+    rows, lengths, image_ids = [], [], []
     for place, line in records(path):
         fields = line.split()
         if len(fields) < 8 or len(fields) % 2:
@@ -293,10 +299,9 @@ def _text_points(path: Path) -> Points:
                 f"{place}: expected POINT3D_ID X Y Z R G B ERROR and pairs of numbers, between "
                 "spaces; the file may be truncated"
             )
-        positions += fields[1:4]
+        rows += fields[:4]
         image_ids += fields[8::2]
         lengths.append(len(fields) // 2 - 4)
     with blaming(path):
-        return Points(
-            numbers(positions).reshape(-1, 3), np.array(lengths, np.intp), numbers(image_ids)
-        )
+        table = numbers(rows).reshape(-1, 4)
+        return Points(table[:, 0], table[:, 1:], np.array(lengths, np.intp), numbers(image_ids))

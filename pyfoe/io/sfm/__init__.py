@@ -55,8 +55,11 @@ def find_poses(
             count = extract_frames(source, images, n_frames)
         if count < 3:
             raise InputError(f"{source} holds {count} pictures; finding poses takes 3 or more")
-        in_order = not source.is_dir() or count > _MOST_PHOTOS_IN_ALL_PAIRS
-        _reconstruct(folder, LENSES[lens], in_order)
+        extract = "extract_photos" if source.is_dir() else "extract_frames"
+        all_pairs = source.is_dir() and count <= _MOST_PHOTOS_IN_ALL_PAIRS
+        _run_stages(
+            [extract, "match_all" if all_pairs else "match_in_order", "map"], folder, LENSES[lens]
+        )
         if not colmap.models_in(folder / "sparse"):
             raise InputError(
                 f"no poses were found for the {count} pictures of {source}; they must show a "
@@ -65,13 +68,11 @@ def find_poses(
     return load_scene(output)
 
 
-def _reconstruct(folder: Path, model: str, in_order: bool) -> None:
+def _run_stages(stages: list[str], folder: Path, model: str) -> None:
     """Run each of COLMAP's stages in a process of its own, where a crash harms nothing."""
     script = Path(__file__).with_name("stages.py")
     with tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch:
-        for stage in track(
-            ["extract", "match_in_order" if in_order else "match_all", "map"], "COLMAP"
-        ):
+        for stage in track(stages, "COLMAP"):
             arguments = [script, stage, folder, scratch, model, thread_count()]
             process = subprocess.run(
                 [sys.executable, *map(str, arguments)], capture_output=True, check=False

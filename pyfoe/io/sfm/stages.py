@@ -12,10 +12,12 @@ def run(colmap: Any, stage: str, folder: Path, scratch: Path, model: str, thread
     database, images = scratch / "database.db", folder / "images"
     colmap.set_random_seed(0)
     common = {"num_threads": threads}
-    if stage == "extract":
+    if stage in ("extract_photos", "extract_frames"):
+        modes = colmap.CameraMode
         colmap.extract_features(
             database,
             images,
+            camera_mode=modes.SINGLE if stage == "extract_frames" else modes.AUTO,
             reader_options={"camera_model": model},
             extraction_options={
                 **common,
