@@ -5,15 +5,16 @@ from abc import ABC, abstractmethod
 from itertools import pairwise
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from pyfoe import kernels
-from pyfoe.base.arrays import Floats
+from pyfoe.base.arrays import Floats, Mask
 
 Offsets = NDArray[np.intp]
 
 _CACHE_LINE = 16  # floats
-_BAND_PIXELS = 16384
+_BAND_PATCHES = 16384
 
 
 def aligned_zeros(size: int) -> Floats:
@@ -47,9 +48,12 @@ class Layout(ABC):
 
 
 class Planar(Layout):
-    """One image, at least as large as a patch. Lanes are neighbouring pixels of a row."""
+    """One image, at least as large as a patch. Lanes are neighbouring pixels of a row.
 
-    def __init__(self, shape: tuple[int, ...], patch_size: int) -> None:
+    With `focus`, patches that hold none of its pixels may be left out, and have no energy.
+    """
+
+    def __init__(self, shape: tuple[int, ...], patch_size: int, focus: Mask | None = None) -> None:
         height, self._width, channels = shape
         self.lanes = kernels.core.VECTOR_WIDTH
         self._rows, self._columns = height - patch_size + 1, self._width - patch_size + 1
@@ -61,12 +65,16 @@ class Planar(Layout):
         # Columns come first because stores to neighbouring columns overlap, and would stall.
         column, row, channel = np.indices((patch_size, patch_size, channels)).reshape(3, -1)
         self.taps = (row * channels + channel) * stride + column
-        self.corners = np.add.outer(np.arange(self._rows) * channels * stride, starts).ravel()
-        self.live = np.tile(np.minimum(self._columns - starts, self.lanes), self._rows)
-        band_rows = max(patch_size, min(_BAND_PIXELS // stride, math.ceil(self._rows / 8)))
-        edges = [*range(0, len(self.corners), band_rows * len(starts)), len(self.corners)]
-        bands = list(pairwise(edges))
-        self.phases = [bands[::2], bands[1::2]] if self.size > _BAND_PIXELS else [[(0, edges[-1])]]
+        self._kept = np.ones((self._rows, len(starts)), bool)
+        if focus is not None:
+            self._kept = _touching(focus, starts, patch_size)
+        site_rows, site_columns = np.nonzero(self._kept)
+        self.corners = site_rows * channels * stride + starts[site_columns]
+        self.live = np.minimum(self._columns - starts[site_columns], self.lanes)
+        band_rows = max(patch_size, math.ceil(self._rows / _band_count(self.live.sum())))
+        edges = np.searchsorted(site_rows, np.arange(0, self._rows + band_rows, band_rows))
+        bands = list(pairwise(edges.tolist()))
+        self.phases = [bands[::2], bands[1::2]]
 
     def pack(self, images: Floats) -> Floats:
         buffer = aligned_zeros(self.size)
@@ -77,7 +85,23 @@ class Planar(Layout):
         return buffer.reshape(self._shape)[None, :, :, : self._width].swapaxes(2, 3)
 
     def patches(self, values: Floats) -> Floats:
+        if not self._kept.all():
+            kept, values = values, np.zeros((*self._kept.shape, self.lanes), np.float32)
+            values[self._kept] = kept.reshape(-1, self.lanes)
         return values.reshape(1, self._rows, -1)[..., : self._columns]
+
+
+def _band_count(n_patches: int) -> int:
+    """One band if threads would not pay, else a number that two phases can share out evenly."""
+    return 1 if n_patches < _BAND_PATCHES else 8 * math.ceil(n_patches / (8 * _BAND_PATCHES))
+
+
+def _touching(focus: Mask, starts: Offsets, patch_size: int) -> Mask:
+    """Which sites hold a pixel of `focus`, judged by whole cache lines, alike in every build."""
+    firsts = starts - starts % _CACHE_LINE
+    span = _CACHE_LINE + patch_size - 1
+    across = np.stack([focus[:, first : first + span].any(1) for first in firsts], 1)
+    return sliding_window_view(across, patch_size, 0).any(2)
 
 
 class Interleaved(Layout):

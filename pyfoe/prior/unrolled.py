@@ -2,12 +2,13 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfoe.base.arrays import Floats
+from pyfoe.base.arrays import Floats, Mask
 from pyfoe.base.errors import InputError
 from pyfoe.base.estimator import Seed, check_count, check_number, generator
 from pyfoe.base.threads import thread_map, use_threads
@@ -111,19 +112,22 @@ class UnrolledPrior(LearnedPrior):
         self._require_fit()
         return len(self.filters_) * (self.filters_.shape[2] - 1)
 
-    def remove_noise(self, pixels: Floats, sigma: float) -> Floats:
-        """Run the stages on (h, w, channels) intensities. `pyfoe.denoise` adds checks and tiles."""
+    def remove_noise(self, pixels: Floats, sigma: float, focus: Mask | None = None) -> Floats:
+        """Run the stages on (h, w, channels) intensities. `pyfoe.denoise` adds checks and tiles.
+
+        With `focus`, only the patches over its pixels need take part, which saves time.
+        """
         self.check_channels(pixels.shape[2])
         stages = Stages(self.filters_, self.shapes_, self.fidelities_)
         level = float(np.interp(math.log(sigma), np.log(self.noise_range_), (0, 1)))
         patch_size = self.filters_.shape[2]
         border = patch_size + 1
         padded = np.pad(pixels, [(border, border), (border, border), (0, 0)], "symmetric")
-        layout = Planar(padded.shape, patch_size)
+        focus = None if focus is None else np.pad(focus, border, "symmetric")
+        layout = Planar(padded.shape, patch_size, focus)
         noisy = layout.pack(padded[None])
         noisy /= sigma
-        for result in descend(stages.fields(layout, level), stages.fidelities, noisy):  # noqa: B007
-            pass
+        (result,) = deque(descend(stages.fields(layout, level), stages.fidelities, noisy), maxlen=1)
         return layout.unpack(result)[0, border:-border, border:-border] * np.float32(sigma)
 
     @classmethod

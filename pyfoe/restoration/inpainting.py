@@ -139,7 +139,8 @@ def _denoise_repeatedly(
     """Treat the error of the fill as ever fainter noise, keeping the known pixels as they are."""
 
     def denoised(sigma: float, tile: Tile) -> Floats:
-        return prior.remove_noise(image[tile.outer], sigma)[tile.kept][holes[tile.inner]]
+        part = prior.remove_noise(image[tile.outer], sigma, holes[tile.outer])
+        return part[tile.kept][holes[tile.inner]]
 
     values = [image[tile.inner][holes[tile.inner]] for tile in tiles]
     for sigma in track(_SIGMAS, "filling"):

@@ -55,7 +55,7 @@ def most_probable_fill(prior: FoEPrior, image: Floats, holes: Mask, max_iter: in
     patch_size = prior.filters_.shape[1]
     if min(image.shape[:2]) < patch_size:
         return image
-    layout = Planar(image.shape, patch_size)
+    layout = Planar(image.shape, patch_size, holes)
     field = Field(prior.experts, layout)
     free = layout.pack(holes[None, ..., None].astype(np.float32))
     stiffness = max(float(np.square(prior.filters_).sum((1, 2, 3)) @ prior.alphas_), 1e-12)

@@ -68,6 +68,17 @@ def test_energies_and_gradient_equal_numpy(build, case):
     assert_derivatives(lambda x: energies(experts, x).sum(), [images], [layout.unpack(slope)])
 
 
+def test_a_focus_keeps_every_patch_over_it_and_skips_most_others(build):
+    experts, images, _, _ = problem((1, 30, 90, 3), 4, 5)
+    focus = np.zeros((30, 90), bool)
+    focus[[0, 12, 29], [16, 51, 89]] = True
+    layout = Planar(images.shape[1:], 5, focus)
+    found, slope = Field(experts, layout).energies_and_gradient(layout.pack(images))
+    assert_close(layout.unpack(slope)[0, focus], gradient(experts, images)[0, focus])
+    assert_close(found[found > 0], energies(experts, images)[found > 0])
+    assert np.mean(found > 0) < 0.15
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_energy_derivatives_equal_finite_differences(build, case):
     experts, images, _, layout = problem(*case)

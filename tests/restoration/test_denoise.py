@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import minimize
 from skimage.restoration import denoise_tv_chambolle
 
-from pyfoe import FoEPrior, InputError, NotFittedError, denoise
+from pyfoe import FoEPrior, InputError, NotFittedError, denoise, kernels
 from pyfoe.prior import shipped
 from pyfoe.restoration import denoising, estimate_noise
 
@@ -26,10 +26,11 @@ def test_default_beats_total_variation_at_its_best(photo, sigma):
 
 
 def test_builds_and_threads_agree(build, photo):
-    noisy = add_noise(photo, 0.1)
+    noisy = add_noise(np.concatenate([photo, photo]), 0.1)
     result = denoise(noisy, 0.1, n_threads=1)
     np.testing.assert_array_equal(denoise(noisy, 0.1, n_threads=3), result)
-    assert error(result, photo) < 0.035
+    kernels.select(kernels.available()[0])
+    np.testing.assert_allclose(denoise(noisy, 0.1), result, atol=1e-4)
 
 
 def test_types_give_the_same_result_in_their_own_units(photo):
