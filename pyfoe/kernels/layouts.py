@@ -101,7 +101,7 @@ def _touching(focus: Mask, starts: Offsets, patch_size: int) -> Mask:
     firsts = starts - starts % _CACHE_LINE
     span = _CACHE_LINE + patch_size - 1
     across = np.stack([focus[:, first : first + span].any(1) for first in firsts], 1)
-    return sliding_window_view(across, patch_size, 0).any(2)
+    return sliding_window_view(across, patch_size, 0).max(2)
 
 
 class Interleaved(Layout):

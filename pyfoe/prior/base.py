@@ -13,6 +13,7 @@ from pyfoe.base.errors import InputError
 from pyfoe.base.estimator import Estimator, check_count
 from pyfoe.base.progress import track
 from pyfoe.base.storage import PathLike, load_archive, save_archive
+from pyfoe.prior.ceres import is_foe
 from pyfoe.prior.crops import MAX_CHANNELS, MAX_VALUE
 from pyfoe.prior.picture import filter_sheet
 
@@ -61,6 +62,10 @@ class LearnedPrior(Estimator):
     def save(self, path: PathLike) -> None:
         """Write the prior and its settings as an .npz archive, which holds no pickle."""
         self._require_fit()
+        if is_foe(path):
+            raise InputError(
+                f"cannot write {path}: a .foe file holds only a FoEPrior; save as .npz"
+            )
         generators = np.random.Generator, np.random.RandomState
         settings = {
             name: value

@@ -67,8 +67,8 @@ def _as_sequence(images: Iterable[ArrayLike]) -> Sequence[ArrayLike]:
         images.ndim < 3 or (images.ndim == 3 and images.shape[2] <= MAX_CHANNELS)
     ):
         return [images]
-    sequence = images if hasattr(images, "__getitem__") else list(images)
-    if len(sequence) == 0:  # type: ignore[arg-type]
+    sequence = images if isinstance(images, Sequence | np.ndarray) else list(images)
+    if len(sequence) == 0:
         raise InputError("there are no images to learn from; pass at least one")
     return sequence  # type: ignore[return-value]
 

@@ -155,7 +155,7 @@ class FoEPrior(LearnedPrior):
         self._check_settings()
         rng = generator(self.random_state)
         with use_threads(self.n_threads):
-            crops = self._cut_crops(images, self.n_crops + _CHECK_CROPS, rng)
+            crops = self._cut_crops(images, self.n_crops + _CHECK_CROPS, self.patch_size, rng)
             crops, check_crops = crops[: self.n_crops], crops[self.n_crops :]
             loss = ScoreLoss(crops.shape[1:], self.patch_size, self.noise)
             updates = self._updates(crops, rng)
@@ -166,10 +166,11 @@ class FoEPrior(LearnedPrior):
     def score(self, images: Iterable[ArrayLike], y: None = None) -> float:
         """Minus the score matching loss at `noise`: -1 with no prior, higher for a better one."""
         experts = self.experts
-        crops = self._cut_crops(images, 4 * _CHECK_CROPS, generator(0))
+        side = self.filters_.shape[1]
+        crops = self._cut_crops(images, 4 * _CHECK_CROPS, side, generator(0))
         self.check_channels(crops.shape[3])
         with use_threads(self.n_threads):
-            return -ScoreLoss(crops.shape[1:], self.patch_size, self.noise)(experts, crops, 0)
+            return -ScoreLoss(crops.shape[1:], side, self.noise)(experts, crops, 0)
 
     def energy(self, image: ArrayLike) -> float:
         """The energy of an image; zero if it is smaller than a patch."""
@@ -279,11 +280,11 @@ class FoEPrior(LearnedPrior):
         return sizes.round().astype(int).tolist()
 
     def _cut_crops(
-        self, images: Iterable[ArrayLike], count: int, rng: np.random.Generator
+        self, images: Iterable[ArrayLike], count: int, patch_size: int, rng: np.random.Generator
     ) -> Floats:
-        size, least = 4 * self.patch_size + 3, 2 * self.patch_size - 1
+        size, least = 4 * patch_size + 3, 2 * patch_size - 1
         if self.model == "poe":
-            size = least = self.patch_size
+            size = least = patch_size
         elif self.crop_size is not None:
             size = least = check_count("crop_size", self.crop_size, least, 256)
         return cut_crops(images, count, size, least, rng)

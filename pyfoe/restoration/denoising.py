@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfoe.base.arrays import Floats, full_scale
+from pyfoe.base.errors import InputError
 from pyfoe.base.estimator import check_number
 from pyfoe.base.progress import track
 from pyfoe.base.threads import use_threads
@@ -66,11 +67,17 @@ def denoise(
         noise = noise_level(colors)
     else:
         noise = check_number("sigma", sigma, 0, MAX_VALUE) / full_scale(array.dtype)
+    peak = float(max(colors.max(), -colors.min()))
+    if noise > 2 * max(peak, 1):
+        raise InputError(
+            f"sigma is {sigma}, far more than any value in the image; "
+            "give it in the image's own units, such as 25 / 255 for floats from 0 to 1"
+        )
     if prior_weight is not None:
         prior_weight = check_number("prior_weight", prior_weight, 0, MAX_VALUE)
     strength = noise * math.sqrt(1 if prior_weight is None else prior_weight)
     with use_threads(n_threads):
-        if strength <= 1e-7 * max(colors.max(), -colors.min(), 1e-6):  # below float32's steps
+        if strength <= 1e-7 * max(peak, 1e-6):  # below float32's steps
             return array.copy()
         return with_colors(
             array, apply_prior(partial(_denoise, noise, prior_weight), colors, prior)

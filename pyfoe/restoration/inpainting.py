@@ -23,7 +23,7 @@ from pyfoe.restoration.tiles import Box, Tile, grid, with_margin
 
 _CONTEXT = 64  # known pixels around the holes that play a part
 _TILE, _MARGIN = 256, 12
-_SIGMAS = np.geomspace(30, 4, 12) / 255
+_SIGMAS = np.geomspace(30, 4, 12) / 255  # as shares of the image's range
 _RELAXATIONS = 12
 _LEVELS = 2  # of the pyramid, at which the prior is used: at coarser ones it invents edges
 _MOMENTUM = 0.5
@@ -138,9 +138,11 @@ def _denoise_repeatedly(
 ) -> None:
     """Treat the error of the fill as ever fainter noise, keeping the known pixels as they are."""
 
+    contrast = float(np.ptp(image)) or 1.0
+
     def denoised(sigma: float, tile: Tile) -> Floats:
-        part = prior.remove_noise(image[tile.outer], sigma, holes[tile.outer])
-        return part[tile.kept][holes[tile.inner]]
+        part = prior.remove_noise(image[tile.outer] / contrast, sigma, holes[tile.outer])
+        return contrast * part[tile.kept][holes[tile.inner]]
 
     values = [image[tile.inner][holes[tile.inner]] for tile in tiles]
     for sigma in track(_SIGMAS, "filling"):

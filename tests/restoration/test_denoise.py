@@ -110,6 +110,7 @@ def test_no_noise_or_no_weight_returns_a_copy(photo):
     [
         ((np.full((9, 9), np.nan),), "NaN"),
         ((np.eye(9), -1), "sigma"),
+        ((np.eye(9), 25), "own units"),
         ((np.eye(9), 0.1, None, np.inf), "prior_weight"),
         ((np.ones((3, 9, 9)), 0.1), "last axis"),
         ((np.eye(9), 0.1, shipped(3)), "prior is for 3"),

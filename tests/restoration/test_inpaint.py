@@ -38,6 +38,11 @@ def test_types_give_the_same_result(photo):
         np.testing.assert_allclose(result / white, expected, atol=0.5 / white + 1e-5)
 
 
+def test_the_scale_of_the_intensities_plays_no_part(photo):
+    photo, holes = photo[:30, :40], scratches((30, 40))
+    np.testing.assert_allclose(inpaint(photo * 255, holes) / 255, inpaint(photo, holes), atol=1e-4)
+
+
 def test_every_form_of_mask_means_the_same():
     image, holes = np.random.default_rng(0).random((12, 14)), scratches((12, 14))
     white, opaque = holes.astype(np.uint8) * 255, np.full(holes.shape, 255, np.uint8)
