@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
-from scipy.spatial import KDTree
 
 from pyfoe.base.arrays import Floats
 from pyfoe.base.errors import InputError
@@ -123,7 +122,9 @@ class PatchLibrary(LearnedPrior):
         return cls()._adopt(mean, filters, exemplars)
 
     def _adopt(self, mean: ArrayLike, filters: ArrayLike, exemplars: ArrayLike) -> "PatchLibrary":
+        from scipy.spatial import KDTree  # slow to import, and every command imports this module
+
         self.mean_, self.filters_ = as_parameter(mean, "mean"), as_parameter(filters, "filters")
         self.exemplars_ = as_parameter(exemplars, "exemplars")
-        self._tree = KDTree(self.exemplars_, leafsize=32, balanced_tree=False)
+        self._tree = KDTree(self.exemplars_, leafsize=48, balanced_tree=False)
         return self
