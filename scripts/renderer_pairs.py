@@ -13,6 +13,7 @@ import numpy as np
 import pyfoe
 from pyfoe.base.arrays import Floats, as_intensities
 from pyfoe.candidates import blending
+from pyfoe.candidates.costs import layer_costs
 from pyfoe.candidates.layers import Layers
 from pyfoe.candidates.renderer import EFFORTS, LEVELS
 from pyfoe.candidates.sources import Sources
@@ -76,22 +77,19 @@ def for_costs(view: View, rng: np.random.Generator) -> list[Floats]:
     witnesses = view.witnesses(int(rng.choice([6, 8, 10, 12])))
     layers, _ = Layers(witnesses, LEVELS).along(view.rays)
     colors, measures = witnesses.measure(view.rays, layers)
-    costs, probabilities = blending.layer_costs(measures, learned=False)
-    return [view.truth, blending.layer_moments(colors, probabilities)[0], -costs, colors, measures]
+    costs, probabilities = layer_costs(measures, None)
+    return [view.truth, (colors * probabilities[:, None]).sum(axis=0), -costs, colors, measures]
 
 
 def for_blend(view: View, rng: np.random.Generator) -> list[Floats]:
-    """Planes: the truth, the layers' mean, their doubt, then the overview, warps and features."""
+    """Planes: the truth, then the `Evidence`."""
     witnesses = view.witnesses(N_PHOTOS)
     layers, _ = Layers(witnesses, LEVELS).along(view.rays)
     colors, measures = witnesses.measure(view.rays, layers)
-    _, probabilities = blending.layer_costs(measures, learned=True)
-    warps = witnesses.warp(view.rays, layers, probabilities, blending.N_PHOTO_FEATURES)
-    blending.add_context(warps)
-    mean, doubt = blending.layer_moments(colors, probabilities)
-    spare = [(0, N_PHOTOS - len(warps.photos)), (0, 0), (0, 0), (0, 0)]
-    photos, features = np.pad(warps.photos, spare), np.pad(warps.measures, spare)
-    return [view.truth, mean, doubt, warps.overview, photos, features]
+    _, probabilities = layer_costs(measures, "costs")
+    *shared, photos, features = blending.gather(witnesses, view.rays, layers, colors, probabilities)
+    spare = [(0, N_PHOTOS - len(photos)), (0, 0), (0, 0), (0, 0)]
+    return [view.truth, *shared, np.pad(photos, spare), np.pad(features, spare)]
 
 
 def stored(

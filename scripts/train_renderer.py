@@ -1,15 +1,18 @@
 """Train the renderer's networks with PyTorch, and write them to pyfoe/weights.
 
     python scripts/train_renderer.py DATA WORK costs
+    python scripts/train_renderer.py DATA WORK quick_costs
     python scripts/train_renderer.py DATA WORK blend
 
-The first stage learns the layers' data costs. The second, which depends on it, learns the photos'
-blending weights together with the guided experts. WORK takes about 15 GB of training pairs.
+The first two stages learn the layers' data costs, by a full and a small network. The last, which
+depends on the first, learns the photos' blending weights together with the guided experts.
+WORK takes about 15 GB of training pairs.
 """
 
 import argparse
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +26,7 @@ from pyfoe.base.storage import save_archive
 from pyfoe.candidates import blending
 from pyfoe.candidates.renderer import LEVELS
 from pyfoe.kernels.network import FORMAT_VERSION, KIND, WEIGHTS, Network, trim
-from pyfoe.prior.guided import descend
+from pyfoe.prior.guided import descend, offsets_of
 
 N_LAYERS = len(LEVELS)
 N_EXPERTS = 16
@@ -77,8 +80,9 @@ class Costs(nn.Module):
     make = staticmethod(pairs.for_costs)
     crop, batch, shares = 64, 10, (1.0,)
 
-    def __init__(self, width: int = 32, dilations: Sequence[int] = (0, 1, 2, 4, 1, 0)) -> None:
+    def __init__(self, name: str, width: int, dilations: Sequence[int]) -> None:
         super().__init__()
+        self.name = name
         self.net = Trainable(N_LAYERS * kernels.stereo.N_LAYER_MEASURES, width, dilations, N_LAYERS)
         self.margin = self.net.network.margin
 
@@ -90,49 +94,46 @@ class Costs(nn.Module):
         return [(colors * probabilities[:, :, None]).sum(1)]
 
     def save(self) -> None:
-        self.net.save("costs")
+        self.net.save(self.name)
 
 
 class Blend(nn.Module):
     make = staticmethod(pairs.for_blend)
-    crop, batch, shares = 60, 6, (0.2, 0.8)  # the blend must stand without the experts too
+    crop, batch, shares = 64, 6, (0.2, 0.8)  # the blend must stand without the experts too
 
     def __init__(self) -> None:
         super().__init__()
-        self.weights = Trainable(blending.N_PHOTO_FEATURES, 16, (0, 1, 2), blending.N_BLENDS)
-        self.offsets = Trainable(blending.N_GUIDES, 32, (1, 1, 2, 1, 0), N_EXPERTS)
-        self.experts = nn.Parameter(torch.randn(N_EXPERTS, 3, 3, 3) * 0.2)
-        self.log_alphas = nn.Parameter(torch.zeros(N_EXPERTS))
+        self.weights = Trainable(blending.N_PHOTO_FEATURES, 16, (0, 0, 0), blending.N_BLENDS)
+        outputs = N_EXPERTS + blending.N_DIFFERENCES
+        self.offsets = Trainable(blending.N_GUIDES, 32, (0, 1, 2, 3, 1, 0), outputs)
+        experts = torch.randn(N_EXPERTS, 3, 3, 3) * 0.2
+        experts[:3] = 0
+        experts[:3, 1, 1] = 0.3 * torch.eye(3)  # three start as the colour of a single pixel
+        self.experts = nn.Parameter(experts)
+        self.log_alphas = nn.Parameter(torch.tensor([3.5] * 3 + [-1.0] * (N_EXPERTS - 3)))
         self.log_steps = nn.Parameter(torch.tensor([0.0, -1.0]))
         self.log_pull = nn.Parameter(torch.tensor(-2.0))
-        self.margin = self.weights.network.margin + self.offsets.network.margin + 3
+        self.margin = self.offsets.network.margin + 4
 
     def forward(self, planes: Tensor) -> list[Tensor]:
-        count = pairs.N_PHOTOS
-        sizes = [3, 3, 1, kernels.stereo.N_OVERVIEW, 4 * count, blending.N_PHOTO_FEATURES * count]
-        *shared, features = planes.split(sizes, 1)
-        scores = self.weights(features.unflatten(1, (count, -1)).flatten(0, 1)).contiguous()
-        _, mean, doubt, overview, photos = (
-            trim(part, scores).float().contiguous() for part in shared
-        )
-        photos = photos.unflatten(1, (count, 4))
-        weights = (scores.unflatten(0, (-1, count)) + (photos[:, :, 3:] + 1e-9).log()).softmax(1)
-        blends = [
-            (photos[:, :, :3] * weights[:, :, i, None]).sum(1) for i in range(blending.N_BLENDS)
-        ]
-        offsets = self.offsets(blending.guides(torch.cat, blends, overview, mean, doubt))
+        count, n_hints = pairs.N_PHOTOS, 3 * blending.N_HINTS + blending.N_FACTS
+        sizes = [3, 3, 3, n_hints, 4 * count, blending.N_PHOTO_FEATURES * count]
+        _, *shared, features = planes.split(sizes, 1)
+        evidence = blending.Evidence(*(part.float() for part in shared), features)
+        scores = self.weights(features.unflatten(1, (count, -1)).flatten(0, 1))
+        colors, shares = evidence.photos.unflatten(1, (count, 4)).split([3, 1], 2)
+        odds = scores.unflatten(0, (-1, count)).clamp(-30, 30).exp() * (shares + 1e-9)
+        shifts = odds / odds.sum(1, True) - shares / shares.sum(1, True)
+        changes = [(colors * shift[:, :, None]).sum(1) for shift in shifts.unbind(2)]
+        picture, guides = blending.picture_and_guides(torch.cat, evidence, changes)
         field = self.field()
         filters = field["experts"].permute(0, 3, 1, 2)
         flipped = (filters * field["alphas"][:, None, None, None]).flip(2, 3).transpose(0, 1)
-        change = descend(
-            offsets,
-            lambda x: functional.conv2d(x, filters),
-            lambda r: functional.conv2d(r, flipped),
-            field["steps"],
-            field["pull"],
-        )
-        picture = trim(blends[0], change)
-        return [picture, picture + change]
+        analysis = partial(functional.conv2d, weight=filters)
+        synthesis = partial(functional.conv2d, weight=flipped)
+        offsets = offsets_of(guides, self.offsets(guides), N_EXPERTS, analysis)
+        change = descend(offsets, analysis, synthesis, field["steps"], field["pull"])
+        return [trim(picture, change), trim(picture, change) + change]
 
     def field(self) -> dict[str, Tensor]:
         """The experts, for intensities from 0 to 1."""
@@ -216,22 +217,30 @@ def train(model: Costs | Blend, crops: Crops, steps: int, checks: list[np.ndarra
         torch.optim.lr_scheduler.LambdaLR(optimizer, lambda t: min((t + 1) / 50, 1 - t / steps))
         for optimizer in optimizers
     ]
+
+    @torch.compile
+    def loss(planes: Tensor, typical: Tensor) -> Tensor:
+        pictures = zip(model.shares, model(planes), strict=True)
+        return sum(share * loss_of(picture, planes[:, :3], typical) for share, picture in pictures)
+
     for step in range(1, steps + 1):
-        planes, typical = crops.draw(model.batch)
-        losses = [loss_of(picture, planes[:, :3], typical) for picture in model(planes)]
         model.zero_grad()
-        sum(share * loss for share, loss in zip(model.shares, losses, strict=True)).backward()
+        loss(*crops.draw(model.batch)).backward()
         nn.utils.clip_grad_norm_(model.parameters(), 2)
         for optimizer, schedule in zip(optimizers, schedules, strict=True):
             optimizer.step()
             schedule.step()
-        if step % 2000 == 0 or step == steps:
+        if step in (100, steps) or step % 2500 == 0:
             print(f"step {step}, {time.process_time():.0f} s", flush=True)
             print(validate(model, checks).round(2), flush=True)
 
 
 def main() -> None:
-    stages = {"costs": (Costs, 12_000), "blend": (Blend, 12_000)}
+    stages = {
+        "costs": (partial(Costs, "costs", 32, (0, 1, 2, 4, 1, 0)), 7500),
+        "quick_costs": (partial(Costs, "quick_costs", 16, (0, 1, 3, 0)), 2000),
+        "blend": (Blend, 12_000),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
@@ -240,11 +249,11 @@ def main() -> None:
     args = parser.parse_args()
     kind, steps = stages[args.stage]
     torch.manual_seed(0)
+    model = kind()
     views, checks = (
-        pairs.stored(args.data, plan, kind.make, args.work / args.stage)
+        pairs.stored(args.data, plan, model.make, args.work / type(model).__name__.lower())
         for plan in (pairs.TRAINING, pairs.VALIDATION)
     )
-    model = kind()
     train(model, Crops(views, model.crop), args.steps or steps, checks)
     model.save()
 

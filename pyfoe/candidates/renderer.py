@@ -9,12 +9,12 @@ import numpy as np
 from pyfoe.base.arrays import Floats
 from pyfoe.base.threads import thread_map
 from pyfoe.candidates import blending
+from pyfoe.candidates.costs import certainty, layer_costs
 from pyfoe.candidates.layers import Layers
 from pyfoe.candidates.planes import fill, widened
 from pyfoe.candidates.sources import DepthSettings, Sources
 from pyfoe.candidates.warping import Witnesses
 from pyfoe.cube import GuidedCube
-from pyfoe.kernels.network import shipped
 from pyfoe.scene import Camera
 
 LEVELS = (0.04, 0.27, 0.5, 0.73, 0.96)  # the quantiles that the shipped costs were trained on
@@ -29,13 +29,13 @@ class Effort:
     depth: DepthSettings
     n_views: int
     levels: tuple[float, ...] = LEVELS
-    learned_costs: bool = True
+    cost_network: str | None = "costs"
     learned_blend: bool = True
 
 
 EFFORTS = {
-    "preview": Effort(DepthSettings(50_000, 4, False), 5, (0.15, 0.5, 0.85), False, False),
-    "fast": Effort(DepthSettings(200_000, 6, False), 7, learned_blend=False),
+    "preview": Effort(DepthSettings(50_000, 4, False), 5, (0.15, 0.5, 0.85), None, False),
+    "fast": Effort(DepthSettings(200_000, 6, False), 6, LEVELS, "quick_costs", False),
     "default": Effort(DepthSettings(450_000, 6, True), 10),
     "best": Effort(DepthSettings(1_000_000, 10, True), 16),
 }
@@ -117,12 +117,13 @@ def _tile(witnesses: Witnesses, layers: Layers, rays: Floats, effort: Effort) ->
         rays = np.where(has_ray, rays, np.float32(0))
     inverse_depths, solid = layers.along(rays)
     colors, measures = witnesses.measure(rays, inverse_depths)
-    costs, probabilities = blending.layer_costs(measures, effort.learned_costs)
-    shown, confidence = blending.certainty(measures, probabilities)
+    costs, probabilities = layer_costs(measures, effort.cost_network)
+    shown, confidence = certainty(measures, probabilities)
+    del measures
     guides = np.empty((0, *has_ray.shape), np.float32)
     if effort.learned_blend:
-        warps = witnesses.warp(rays, inverse_depths, probabilities, blending.N_PHOTO_FEATURES)
-        guides = blending.blend(shipped("blend")[0], warps, colors, probabilities)
+        evidence = blending.gather(witnesses, rays, inverse_depths, colors, probabilities)
+        guides = blending.blend(evidence, colors)
     shown, confidence, solid = (plane * has_ray for plane in (shown, confidence, solid))
     parts = colors, costs, inverse_depths, confidence, shown, solid, guides
     return Planes(*(part[..., :width] for part in parts))

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pyfoe import kernels
-from pyfoe.base.arrays import Floats
+from pyfoe.base.arrays import Floats, to_bytes
 from pyfoe.base.threads import for_rows, thread_map
 from pyfoe.candidates.geometry import focal_length, from_rays, pinhole_cover, scaled
 from pyfoe.candidates.placement import Placed, kernel_arguments
 from pyfoe.candidates.sources import Sources
+from pyfoe.candidates.textures import words
 from pyfoe.scene import Camera
 
 MAX_TEXELS = 6_000_000  # larger photos are oversampled less than twice
@@ -35,7 +36,7 @@ class Witnesses:
         offsets = (sources.rig.centers[self.indices] - camera.center) @ camera.rotation.T
         distances = np.linalg.norm(offsets, axis=1)
         baseline = np.average(distances, weights=self.weights) + 1e-9 * self.depth_range[0]
-        self.centers = offsets / baseline
+        self.baseline, self.centers = baseline, offsets / baseline
         self.voices = self.weights / np.sqrt((distances / baseline) ** 2 + 0.05)
         self.steps = float(np.average([1 / m.step for m in self.maps], weights=self.voices))
         self._arguments = kernel_arguments(thread_map(self._place, range(len(self.indices))))
@@ -70,14 +71,20 @@ class Witnesses:
         for_rows(kernels.stereo.measure_layers, height, *arguments)
         return colors, measures
 
-    def warp(self, rays: Floats, layers: Floats, probabilities: Floats, n_features: int) -> Warps:
-        """Each photo as the new view would see it, given how probable each layer is."""
-        count, shape = len(self.indices), rays.shape[1:]
+    def warp(self, rays: Floats, depths: Floats, backdrop: Floats, n_features: int) -> Warps:
+        """Each photo as the new view would see it.
+
+        `depths` are two inverse depths of the surface, and that of the (3, h, w) `backdrop`.
+        """
+        count, (height, width) = len(self.indices), rays.shape[1:]
+        channels = np.zeros((max(height, 2), width, 4), np.uint8)
+        for channel, plane in enumerate(backdrop):
+            channels[..., channel] = to_bytes(plane)
         out = Warps(
-            np.empty((count, 4, *shape), np.float32),
-            np.empty((count, n_features, *shape), np.float32),
-            np.empty((kernels.stereo.N_OVERVIEW, *shape), np.float32),
+            np.empty((count, 4, height, width), np.float32),
+            np.empty((count, n_features, height, width), np.float32),
+            np.empty((kernels.stereo.N_OVERVIEW, height, width), np.float32),
         )
-        arguments = *self._arguments, rays, layers, probabilities, *out
-        for_rows(kernels.stereo.warp_photos, shape[0], *arguments)
+        scenery = words(channels), self.baseline, focal_length(self.pinhole)
+        for_rows(kernels.stereo.warp_photos, height, *self._arguments, rays, depths, *scenery, *out)
         return out

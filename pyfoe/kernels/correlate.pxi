@@ -2,7 +2,7 @@
 # FILTERS x SPAN vectors of sums stays in registers.
 
 cdef enum:
-    FILTERS = 4
+    FILTERS = 4 + 4 * (LANES // 16)  # the widest vectors come with twice the registers
     SPAN = 3
 
 FILTER_BLOCK = FILTERS

@@ -3,8 +3,8 @@
 
 cdef enum:
     LAYER_MEASURES = 10
-    PHOTO_MEASURES = 11
-    OVERVIEW = 11
+    PHOTO_MEASURES = 10
+    OVERVIEW = 16
 
 N_LAYER_MEASURES, N_PHOTO_MEASURES, N_OVERVIEW = LAYER_MEASURES, PHOTO_MEASURES, OVERVIEW
 
@@ -111,7 +111,7 @@ def measure_layers(
     float[:, :, :, ::1] measures,  # OUT (layers, N_LAYER_MEASURES, h, w)
     Py_ssize_t start, Py_ssize_t stop,
 ):
-    """Each layer's colour, and the evidence for it. docs/renderer.md lists the measures."""
+    """Each layer's colour, and the evidence for it. blending.py names the measures."""
     cdef Photos photos
     gather_photos(&photos, textures, depth_maps, placements)
     cdef Py_ssize_t y, x, block, view, turn, layer, i, width = rays.shape[2]
@@ -173,16 +173,14 @@ def measure_layers(
                         vstore(&measures[layer, i, y, x], m[i])
 
 
-cdef inline void add_sight(Sight* mean, vfloat* mass, const Sight* sight, vfloat p) noexcept nogil:
-    cdef vfloat weight = p * trust(sight)
+cdef inline Sight mean_sight(Sight a, Sight b) noexcept nogil:
+    cdef vfloat share = trust(&b) / (trust(&a) + trust(&b)), half = splat(0.5)
     cdef int channel
-    mass[0] += weight
     for channel in range(3):
-        mean.color[channel] += weight * sight.color[channel]
-    mean.shown += p * sight.shown
-    mean.seen += p * sight.seen
-    mean.vote += p * sight.vote
-    mean.depth_ratio += p * sight.depth_ratio
+        a.color[channel] += share * (b.color[channel] - a.color[channel])
+    a.shown, a.seen = half * (a.shown + b.shown), half * (a.seen + b.seen)
+    a.vote = half * (a.vote + b.vote)
+    return a
 
 
 cdef inline void extrapolation(
@@ -209,22 +207,51 @@ cdef inline void extrapolation(
         out[view] = dx * (mean_x - across[view]) + dy * (mean_y - down[view])
 
 
+cdef inline void see_through(
+    const Sight* sights, const Sample* behind, const vfloat* shares, Py_ssize_t count, vfloat* out
+) noexcept nogil:
+    """Where a surface is partly open, each photo's colour holds some of the backdrop behind it.
+
+    Gives the backdrop that the blend holds (3), then the covariance over the photos of colour with
+    backdrop, and the backdrop's variance. Their ratio is how open the surface is.
+    """
+    cdef vfloat voices[VIEWS]
+    cdef vfloat total = splat(0), mean, deviation
+    cdef Py_ssize_t view, channel
+    for view in range(count):
+        voices[view] = vsqrt(shares[view])
+        total += voices[view]
+    for channel in range(3):
+        mean = splat(0)
+        for view in range(count):
+            out[channel] += shares[view] * behind[view].channel[channel]
+            mean += voices[view] * behind[view].channel[channel]
+        mean /= total
+        for view in range(count):
+            deviation = behind[view].channel[channel] - mean
+            out[3] += voices[view] * deviation * sights[view].color[channel]
+            out[4] += voices[view] * deviation * deviation
+    out[3], out[4] = out[3] / total, out[4] / total
+
+
 def warp_photos(
     list textures, list depth_maps, const float[:, ::1] placements,  # IN, at most MAX_VIEWS
     const float[:, :, ::1] rays,  # IN (2, h, w), w >= VECTOR_WIDTH
-    const float[:, :, ::1] layers,  # IN (layers, h, w) inverse depths
-    const float[:, :, ::1] probabilities,  # IN (layers, h, w)
+    const float[:, :, ::1] depths,  # IN (3, h, w), inverse: two of the surface, then the backdrop's
+    const uint32_t[:, ::1] backdrop,  # IN (h, w), at least 2x2
+    float baseline, float focal,  # the unit of the photos' centres; the new view's focal length
     float[:, :, :, ::1] warps,  # OUT (views, 4, h, w): colour, and share of the blend
     float[:, :, :, ::1] measures,  # OUT (views, at least N_PHOTO_MEASURES, h, w)
     float[:, :, ::1] overview,  # OUT (N_OVERVIEW, h, w)
     Py_ssize_t start, Py_ssize_t stop,
 ):
-    """Each photo as the new view would see it. docs/renderer.md lists the measures."""
+    """Each photo as the new view would see it. blending.py names the outputs."""
     cdef Photos photos
     gather_photos(&photos, textures, depth_maps, placements)
-    cdef Py_ssize_t y, x, block, view, layer, i, width = rays.shape[2]
+    cdef Texture scenery = as_texture(backdrop)
+    cdef Py_ssize_t y, x, block, view, i, width = rays.shape[2]
     cdef Sight sights[VIEWS]
-    cdef Sight sight
+    cdef Sample behind[VIEWS]
     cdef vfloat across[VIEWS]
     cdef vfloat down[VIEWS]
     cdef vfloat nearness[VIEWS]
@@ -233,25 +260,29 @@ def warp_photos(
     cdef vfloat errors[VIEWS]
     cdef vfloat m[PHOTO_MEASURES]
     cdef vfloat o[OVERVIEW]
-    cdef vfloat ray_x, ray_y, mass
+    cdef vfloat ray_x, ray_y, q, gap, shift
     with nogil:
         for y in range(start, stop):
             for block in range(blocks(width)):
                 x = block_start(block, width)
                 ray_x, ray_y = vload(&rays[0, y, x]), vload(&rays[1, y, x])
-                memset(sights, 0, photos.count * sizeof(Sight))
-                for view in range(photos.count):
-                    mass = splat(1e-30)
-                    for layer in range(layers.shape[0]):
-                        sight = look(&photos, view, ray_x, ray_y, vload(&layers[layer, y, x]))
-                        add_sight(&sights[view], &mass, &sight, vload(&probabilities[layer, y, x]))
-                    for i in range(3):
-                        sights[view].color[i] /= mass
+                q = vload(&depths[0, y, x])
+                gap = (vload(&depths[2, y, x]) - q) * splat(baseline * focal)
                 parallax(&photos, ray_x, ray_y, across, down, nearness)
+                for view in range(photos.count):
+                    sights[view] = mean_sight(
+                        look(&photos, view, ray_x, ray_y, q),
+                        look(&photos, view, ray_x, ray_y, vload(&depths[1, y, x])),
+                    )
+                    shift = gap / (splat(1) - q * splat(baseline * photos.placements[view].center[2]))
+                    behind[view] = bilinear(
+                        &scenery, columns_from(x) + shift * across[view], splat(y) + shift * down[view]
+                    )
                 share_out(sights, nearness, photos.count, shares)
                 extrapolation(across, down, shares, photos.count, leaning)
                 memset(o, 0, sizeof(o))
                 mix(sights, shares, photos.count, o)
+                see_through(sights, behind, shares, photos.count, o + 11)
                 for view in range(photos.count):
                     errors[view] = squared_distance(sights[view].color, o)
                     for i in range(3):
@@ -275,7 +306,6 @@ def warp_photos(
                         sights[view].depth_ratio / splat(photos.placements[view].magnification)
                     ))
                     m[7] = squash((brightness(sights[view].color) - brightness(o)) * splat(15))
-                    m[8], m[9] = log_error(errors[view]), o[6]
-                    m[10] = brightness(o) * splat(4) - splat(2)
+                    m[8], m[9] = log_error(errors[view]) - o[6], o[6]
                     for i in range(PHOTO_MEASURES):
                         vstore(&measures[view, i, y, x], m[i])

@@ -1,8 +1,9 @@
 """A Field of Experts whose offsets vary over the picture, and are read off the warped photos.
 
 For the blend y, expert i of a patch has the energy ``alpha_i log(1 + r^2 / 2)`` with
-``r = J_i . (x - y) - offset_i``. A small network gives the offsets. Everything was trained
-together, so that a few steps down the energy land close to the true picture.
+``r = J_i . (x - y) - offset_i``. The offsets are the experts' responses to a mixture of the
+guides, plus a free term; a small network gives both. Everything was trained together, so that a few
+steps down the energy land close to the true picture.
 """
 
 from collections.abc import Mapping
@@ -13,6 +14,18 @@ import numpy as np
 from pyfoe.base.arrays import Floats
 from pyfoe.kernels.filters import FilterBank
 from pyfoe.kernels.network import Network, in_bands, shipped, trim
+
+
+def offsets_of(guides: Any, outputs: Any, n_experts: int, analysis: Any) -> Any:
+    """The network's outputs are a free term for each expert, then a gain for each colour guide."""
+    free, gains = outputs[..., :n_experts, :, :], outputs[..., n_experts:, :, :]
+    guides = trim(guides, gains)
+    mixture = sum(
+        gains[..., i : i + 1, :, :] * guides[..., 3 * i : 3 * i + 3, :, :]
+        for i in range(gains.shape[-3])
+    )
+    responses = analysis(mixture / 15)
+    return responses + trim(free, responses)
 
 
 def descend(offsets: Any, analysis: Any, synthesis: Any, steps: Any, pull: Any) -> Any:
@@ -53,11 +66,12 @@ class GuidedExperts:
         `weight` is 1 as trained. The steps shrink as it grows, so that they stay stable.
         """
         reach = self.filters.shape[1] // 2
-        margin = self.network.margin + reach * (2 * len(self.steps) - 1)
+        margin = self.network.margin + 2 * reach * len(self.steps)
         steps = self.steps * np.float32(2 * weight / (1 + weight))
 
         def band(planes: Floats) -> Floats:
-            offsets = self.network.valid(planes[3:])
+            outputs = self.network.valid(planes[3:])
+            offsets = offsets_of(planes[3:], outputs, len(self.filters), self.analysis)
             change = descend(offsets, self.analysis, self.synthesis, steps, self.pull / weight)
             rim = margin - reach
             r = self.analysis(planes[:3, rim:-rim, rim:-rim]) - trim(offsets, change)
