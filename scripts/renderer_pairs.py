@@ -95,7 +95,7 @@ def for_blend(view: View, rng: np.random.Generator) -> list[Floats]:
 def stored(
     data: Path, plan: list[Folds], make: Callable[..., list[Floats]], folder: Path
 ) -> list[np.ndarray]:
-    """Each view's planes as one (h, w, channels) float16 array, mapped from a file."""
+    """Each view's planes as one (h, w, channels) float16 array, kept in a file for the next run."""
     folder.mkdir(parents=True, exist_ok=True)
     rng, arrays = np.random.default_rng(0), []
     for view in views(data, plan):
@@ -103,5 +103,5 @@ def stored(
         if not path.exists():
             planes = [part.reshape(-1, *view.rays.shape[1:]) for part in make(view, rng)]
             np.save(path, np.concatenate(planes, dtype=np.float16).transpose(1, 2, 0).copy())
-        arrays.append(np.load(path, "r"))
+        arrays.append(np.load(path))
     return arrays

@@ -143,7 +143,7 @@ class NovelViewSynthesizer(Estimator):
         self._require_fit()
         self._check_settings()
         with use_threads(self.n_threads):
-            return self._cube(self._sources, _checked_view(camera))
+            return self._cube(self._sources, checked_view(camera))
 
     def optimize(
         self,
@@ -302,7 +302,7 @@ def _check_choice(name: str, value: Any, choices: Iterable[str]) -> None:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
 
 
-def _checked_view(camera: Camera) -> Camera:
+def checked_view(camera: Camera) -> Camera:
     if not isinstance(camera, Camera):
         raise InputError(
             f"a view is a pyfoe.Camera, such as scene.cameras[0], not a {type(camera).__name__}"

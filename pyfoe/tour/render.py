@@ -17,7 +17,7 @@ from pyfoe.base.progress import track
 from pyfoe.base.storage import PathLike
 from pyfoe.scene import Camera, Scene
 from pyfoe.synthesizer import NovelViewSynthesizer
-from pyfoe.synthesizer.estimator import _checked_view
+from pyfoe.synthesizer.estimator import checked_view
 from pyfoe.tour.camera_path import DEFAULT_FPS
 from pyfoe.tour.capture import subject_depth, typical_depths
 from pyfoe.tour.destination import Destination
@@ -58,7 +58,7 @@ class Tour:
         stereo: str | None = None,
         baseline: float | None = None,
     ) -> None:
-        self.cameras, self.fps = list(map(_checked_view, cameras)), fps
+        self.cameras, self.fps = list(map(checked_view, cameras)), fps
         count = check_count("the number of views", len(self.cameras), 1, MAX_FRAMES)
         if names is not None and len(names) != count:
             raise InputError(f"there are {count} cameras but {len(names)} names; give one each")
