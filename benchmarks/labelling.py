@@ -45,7 +45,7 @@ def pal_cube(data: Path) -> ColorCube:
     return color_modes(scene, cropped(camera, 144, 90, 720, 576), n_depths=96)
 
 
-def seconds_on(threads: int, function: Callable[[], object], repeats: int = 2) -> float:
+def seconds_on(threads: int, function: Callable[[], object], repeats: int) -> float:
     with use_threads(threads):
         return best_time(function, repeats)
 
@@ -88,9 +88,10 @@ def icm(args: argparse.Namespace) -> None:
     cube, prior, rows = pal_cube(args.data), shipped(), []
     for threads in (1, thread_count()):
         with use_threads(threads):
-            rows.append((f"pyfoe, {threads}", *max(icm_rate(cube, prior, WEIGHT) for _ in "ab")))
+            runs = [icm_rate(cube, prior, WEIGHT) for _ in range(3)]
+        rows.append((f"pyfoe, {threads}", *max(runs)))
     if args.prototypes:
-        runs = [prototype_icm_rate(args.prototypes, cube, prior) for _ in "ab"]
+        runs = [prototype_icm_rate(args.prototypes, cube, prior) for _ in range(3)]
         rows.append(("sweep.c, 1", *max(runs)))
     print_table(
         ["ICM at 720x576, threads", "million labels/s", "s", "against the last"],
@@ -123,7 +124,8 @@ def modes(args: argparse.Namespace) -> None:
 def threads(args: argparse.Namespace) -> None:
     run, rows = partial(solve, pal_cube(args.data), shipped(), WEIGHT, random_state=0), []
     for name, steps in [("icm", 1000), ("sa", 3), ("clo", 4), ("cluster", 14)]:
-        one, two = (seconds_on(count, partial(run, name, max_iter=steps)) for count in (1, 2))
+        job = partial(run, name, max_iter=steps)
+        one, two = np.min([[seconds_on(count, job, 1) for count in (1, 2)] for _ in range(3)], 0)
         rows.append((name, one, two, one / two))
     print_table(["Shortened runs at 720x576", "1 thread, s", "2 threads, s", "ratio"], rows)
 

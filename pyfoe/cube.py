@@ -7,10 +7,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from pyfoe.base.arrays import Floats, Ints, as_intensities
 from pyfoe.base.errors import InputError
+from pyfoe.base.threads import thread_map
 
 MAX_LABELS = 1024
 MAX_COST = 1e30  # leaves room for sums in float32
 MAX_INTENSITY = 32.0  # far above white, and below what floats that run to 255 reach
+_PIXELS_PER_TASK = 1 << 16
 
 
 class ColorCube:
@@ -144,8 +146,17 @@ def select(values: NDArray[Any], labels: Ints) -> NDArray[Any]:
     """``values[y, x, labels[y, x]]`` for every pixel."""
     if not values.flags.c_contiguous:
         return values[(*np.indices(labels.shape, sparse=True), labels)]
-    first = np.arange(0, labels.size * values.shape[2], values.shape[2]).reshape(labels.shape)
-    return values.reshape(-1, *values.shape[3:]).take(first + labels, axis=0)
+    n_labels, rest = values.shape[2], values.shape[3:]
+    candidates, chosen = values.reshape(-1, *rest), np.empty((labels.size, *rest), values.dtype)
+    flat_labels = labels.ravel()
+
+    def select_from(start: int) -> None:
+        stop = min(start + _PIXELS_PER_TASK, labels.size)
+        firsts = np.arange(start * n_labels, stop * n_labels, n_labels)
+        chosen[start:stop] = candidates.take(firsts + flat_labels[start:stop], axis=0)
+
+    thread_map(select_from, range(0, labels.size, _PIXELS_PER_TASK))
+    return chosen.reshape(*labels.shape, *rest)
 
 
 def _first(mask: NDArray[Any]) -> str:

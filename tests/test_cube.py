@@ -53,3 +53,11 @@ def test_a_crop_gives_the_crop_of_the_picture():
 def test_bad_arrays_are_named(arguments, message):
     with pytest.raises(InputError, match=message):
         ColorCube(*arguments)
+
+
+def test_a_picture_of_many_tasks_equals_plain_indexing():
+    cube = ColorCube(RNG.random((300, 250, 2, 1)), RNG.random((300, 250, 2)))
+    labels = cube.cheapest()
+    np.testing.assert_array_equal(
+        cube.image(labels), cube.colors[(*np.indices((300, 250)), labels)]
+    )

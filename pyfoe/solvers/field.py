@@ -123,7 +123,8 @@ class Field(ABC):
 
     def _tiles(self, pending: Mask, row_parity: int, column_parity: int) -> list[Tile]:
         """Every other tile of every other row, if it has work: no pixel is in reach of two. The
-        busiest come first, so that threads finish together.
+        busiest come first, so that threads finish together, and equals go down the columns, so that
+        threads write to different cache lines.
         """
         height, width = pending.shape
         side = self.patch_size * max(2, TILE_SIDE // self.patch_size)
@@ -133,7 +134,7 @@ class Field(ABC):
             for left, count in list(zip(lefts, counts, strict=True))[column_parity::2]:
                 if count:
                     loads[Tile(top, left, min(top + side, height), min(left + side, width))] = count
-        return sorted(loads, key=loads.__getitem__, reverse=True)
+        return sorted(loads, key=lambda tile: (-loads[tile], tile.left))
 
 
 def window_reduce(operation: np.ufunc, values: NDArray[Any], size: int) -> NDArray[Any]:

@@ -40,7 +40,8 @@ def anneal(
     check_count("max_iter", max_iter)
     check_number("temperature", temperature)
     everywhere = np.ones_like(field.active)
-    hottest = temperature * mean_conditional_energy(field, field.patch_energies(), everywhere)
+    sums = clique_sums(field.patch_energies(), field.patch_size)
+    hottest = temperature * mean_conditional_energy(field, sums, everywhere)
     start = time.perf_counter()
     span = max(COOLING_SHARE * (field.deadline - start), 1e-9)
     for sweep in track(range(max_iter), "annealing"):
@@ -67,10 +68,11 @@ def clo(
     counts = clique_sums(np.ones(field.patch_shape, np.float32), field.patch_size)
 
     def blowtorch(energies: Floats) -> None:
-        means = clique_sums(energies, field.patch_size) / counts
+        sums = clique_sums(energies, field.patch_size)
+        means = sums / counts
         rank = min(int((1 - fraction) * means.size), means.size - 1)
         hot = means >= np.partition(means, rank, axis=None)[rank]
-        field.sample(hot, temperature * mean_conditional_energy(field, energies, hot), rng)
+        field.sample(hot, temperature * mean_conditional_energy(field, sums, hot), rng)
         quench(field)
 
     return (yield from chain(field, rng, blowtorch, max_iter))
@@ -119,8 +121,7 @@ def clique_sums(energies: Floats, patch_size: int) -> Floats:
     return window_reduce(np.add, np.pad(energies, patch_size - 1), patch_size)
 
 
-def mean_conditional_energy(field: Field, energies: Floats, pixels: Mask) -> float:
-    """The scale of temperatures: these pixels' mean cost plus weighted clique energy."""
+def mean_conditional_energy(field: Field, sums: Floats, pixels: Mask) -> float:
+    """The scale of temperatures: these pixels' mean cost plus weighted `clique_sums`."""
     costs = np.abs(select(field.costs, field.labels)[pixels])
-    cliques = clique_sums(energies, field.patch_size)[pixels]
-    return float(costs.mean(dtype=float) + field.weight * cliques.mean(dtype=float))
+    return float(costs.mean(dtype=float) + field.weight * sums[pixels].mean(dtype=float))
