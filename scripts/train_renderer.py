@@ -239,7 +239,7 @@ def main() -> None:
     stages = {
         "costs": (partial(Costs, "costs", 32, (0, 1, 2, 4, 1, 0)), 7500),
         "quick_costs": (partial(Costs, "quick_costs", 16, (0, 1, 3, 0)), 2000),
-        "blend": (Blend, 12_000),
+        "blend": (Blend, 11_000),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)

@@ -49,5 +49,5 @@ def certainty(measures: Floats, probabilities: Floats) -> tuple[Floats, Floats]:
         np.einsum("lhw,lhw->hw", measures[:, index], probabilities)
         for index in (IN_FRAME, SUPPORT, AGREEMENT, SEEN)
     )
-    confidence = np.sqrt(np.minimum(1.5 * seen, 1) * (support + agreement) / 2)
+    confidence = np.sqrt(np.minimum(3 * seen, 1) * (support + agreement) / 2)
     return np.minimum(200 * in_frame, 1), confidence.clip(0, 1)

@@ -75,8 +75,8 @@ class Rig:
         unlikeness = (unlikeness + (MIN_ANGLE / 2) ** 2) * np.exp(0.5 * blur.clip(0))
         in_frame = from_photos @ self.to_frame.transpose(0, 2, 1)
         position = in_frame[..., :2] / np.maximum(in_frame[..., 2:], 1e-9 * near)
-        inside = (np.minimum(position, 1 - position).min(axis=-1) * 12 + 0.5).clip(0, 1)
+        inside = (np.minimum(position, 1 - position).min(axis=-1) * 10 + 0.8).clip(0, 1)
         inside *= in_frame[..., 2] > 0
-        merit = (inside + 1e-7) * np.reshape(usable, (-1, 1)) / unlikeness**2
+        merit = (inside + 1e-3) * np.reshape(usable, (-1, 1)) / unlikeness**2
         shares = merit / (merit.sum(axis=0) + 1)  # 1 is the merit of a photo at 60 degrees
-        return np.sqrt((shares**2).mean(axis=1))
+        return np.sqrt(((shares * (inside + 1e-3)) ** 2).mean(axis=1))

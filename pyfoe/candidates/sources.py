@@ -82,7 +82,7 @@ class Sources:
     def _make(self, batch: list[int]) -> None:
         new = [index for index in batch if self._stored(index) is None]
         if self.settings.refine:  # first what the batch shares, so that nothing is made twice
-            rough = {other for index in new for other in (index, *self._plan(index)[1])}
+            rough = {other for index in new for other in self._plan(index)[1]}
             thread_map(self._rough_view, rough)
         thread_map(self._depth_map, batch)
         self.finished.update(batch)
