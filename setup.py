@@ -13,8 +13,9 @@ X86_FLAGS = {
     "avx2": ["-mavx2", "-mfma"],
     "avx512": ["-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mfma"],
 }
-COMMON_FLAGS = ["-O3", "-g0", "-fno-math-errno", "-ffp-contract=fast", "-Wno-psabi"]
 CHECKED = os.environ.get("PYFOE_BOUNDSCHECK") == "1"
+OPTIMIZATION = ["-O1", "-g1"] if CHECKED else ["-O3", "-g0"]  # sanitizers make -O3 slow to compile
+COMMON_FLAGS = [*OPTIMIZATION, "-fno-math-errno", "-ffp-contract=fast", "-Wno-psabi"]
 GENERATED = Path("build", "checked" if CHECKED else "generated")
 DIRECTIVES = {
     "language_level": 3,
@@ -51,7 +52,7 @@ def extension(module: str, build: str = "portable", flags: tuple[str, ...] = ())
         [source.as_posix()],
         include_dirs=["pyfoe/kernels"],
         depends=["pyfoe/kernels/simd.h"],
-        extra_compile_args=[*COMMON_FLAGS, *flags, *(["-g"] if CHECKED else [])],
+        extra_compile_args=[*COMMON_FLAGS, *flags],
     )
 
 
