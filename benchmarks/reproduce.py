@@ -122,7 +122,8 @@ def best_known(view: View, prior: Prior, results: list[Result]) -> Run:
 def table(study: Study) -> None:
     """Table 1, figure 2 and energy against time, on the middle of view 8."""
     for scene in SCENES:
-        view, prior = study.view(scene, 8).middle(*study.args.crop), study.prior("paper")
+        view = study.view(scene, 8).middle(*study.args.crop)
+        prior = study.prior(study.args.table_prior)
         solvers = ["none", "icm", "sa", "clo", "cluster"]
         contests = [contest(view, prior, solvers, seed) for seed in range(study.args.runs)]
         runs = {name: [each[name] for each in contests] for name in contests[0]}
@@ -222,6 +223,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("--paper-prior", type=Path)
+    parser.add_argument("--table-prior", choices=["paper", "default"], default="paper")
     parser.add_argument("--crop", type=int, nargs=2, default=(240, 180), metavar=("W", "H"))
     parser.add_argument("--runs", type=int, default=6)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

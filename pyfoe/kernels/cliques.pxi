@@ -15,7 +15,6 @@ cdef enum:
     MOST_CHANNELS = 4
     MOST_LABELS = 1024
     MANTISSA = 0x7fffff
-    NEVER_DRAWN = 17  # temperatures above the best label: a chance below 2^-24
 
 LABELLING_LIMITS = {"patch_size": LARGEST_PATCH, "channels": MOST_CHANNELS}
 IMAGE_OVERRUN = PATCH_GROUP * MOST_CHANNELS  # floats that may be read past the picture's end
@@ -44,10 +43,10 @@ cdef struct ResponseCache:
 cdef struct Rivals:  # the labels that may yet replace a pixel's own
     const float* colors  # of all its labels
     const float* own_color
-    float bar  # the change in energy that a rival must stay below
+    float bars[MOST_LABELS]  # by label: the change in energy that it must stay below
     int count
     int labels[MOST_LABELS]
-    float changes[MOST_LABELS + LANES]  # in energy; too low until every expert has been added
+    float changes[MOST_LABELS]  # in energy; too low until every expert has been added
 
 
 cdef struct Lanes:  # one vector of experts
@@ -81,11 +80,11 @@ cdef inline Box clique_mates(
 
 
 cdef inline float keyed_uniform(uint64_t key, uint64_t index) noexcept nogil:
-    """A number in [0, 1) from the SplitMix64 sequence, so that no order of visits matters."""
+    """A number in (0, 1) from the SplitMix64 sequence, so that no order of visits matters."""
     cdef uint64_t z = key + index * 0x9e3779b97f4a7c15ULL
     z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9ULL
     z = (z ^ (z >> 27)) * 0x94d049bb133111ebULL
-    return <float> ((z ^ (z >> 31)) >> 40) / <float> (1 << 24)
+    return <float> <int> ((z ^ (z >> 31)) >> 40 | 1) / <float> (1 << 24)
 
 
 cdef inline specialized clique_energies(
@@ -129,7 +128,7 @@ cdef inline specialized sift_group(
     const Cliques* cliques, const Lanes* lanes, Rivals* rivals, int first, int n_labels,
     int channels,
 ) noexcept nogil:
-    """Add these experts' energy to some rivals, and append those still below the bar."""
+    """Add these experts' energy to some rivals, and append those still below their bars."""
     cdef float shifts[LABEL_GROUP * MOST_CHANNELS]
     cdef float energies[LABEL_GROUP]
     cdef float changes[LABEL_GROUP]
@@ -144,7 +143,7 @@ cdef inline specialized sift_group(
     clique_energies(cliques, lanes, shifts, energies, n_labels, channels)
     for i in range(n_labels):
         rivals.labels[kept], rivals.changes[kept] = labels[i], changes[i] + energies[i]
-        kept += changes[i] + energies[i] < rivals.bar
+        kept += changes[i] + energies[i] < rivals.bars[labels[i]]
     rivals.count = kept
 
 
@@ -165,29 +164,30 @@ cdef inline specialized sift_rivals(
 
 
 cdef inline int best_rival(const Rivals* rivals) noexcept nogil:
+    """The one that is furthest below its bar."""
     cdef int i, best = 0
-    for i in range(1, rivals.count):
-        if rivals.changes[i] < rivals.changes[best]:
-            best = i
+    cdef float margin, widest = 0
+    for i in range(rivals.count):
+        margin = rivals.bars[rivals.labels[i]] - rivals.changes[i]
+        if margin > widest:
+            widest, best = margin, i
     return best
 
 
-cdef inline int draw_rival(Rivals* rivals, float temperature, float uniform) noexcept nogil:
-    """A rival, or -1 for the pixel's own label, with chances of exp(-change / temperature)."""
-    cdef float chances[MOST_LABELS + LANES]
-    cdef float least = 0, total = 0
-    cdef int i, drawn = 0
-    for i in range(rivals.count):
-        least = min(least, rivals.changes[i])
-    vstore(rivals.changes + rivals.count, splat(0))  # the own label, and padding
-    for i in range(rivals.count // LANES + 1):
-        vstore(
-            chances + i * LANES,
-            vexp((splat(least) - vload(rivals.changes + i * LANES)) / splat(temperature)),
-        )
-    for i in range(rivals.count + 1):
-        total += chances[i]
-        chances[i] = total
-    for i in range(rivals.count):
-        drawn += chances[i] <= uniform * total
-    return drawn if drawn < rivals.count else -1
+cdef inline void draw_bars(
+    Rivals* rivals, int n_labels, int own, float temperature, uint64_t key, uint64_t pixel
+) noexcept nogil:
+    """Raise each label's bar by Gumbel noise. The best label is then a draw from equation 7."""
+    cdef int label, vector, n_vectors = (n_labels + LANES - 1) // LANES
+    cdef vfloat uniform, noise, own_noise
+    cdef float* bars = rivals.bars
+    vstore(bars + (n_vectors - 1) * LANES, splat(0.5))
+    for label in range(n_labels):
+        bars[label] = keyed_uniform(key, pixel * n_labels + label)
+    for vector in range(n_vectors):
+        uniform = vload(bars + vector * LANES)
+        vstore(bars + vector * LANES, vlog(splat(0) - vlog(uniform)))
+    own_noise = splat(bars[own])
+    for vector in range(n_vectors):
+        noise = vload(bars + vector * LANES)
+        vstore(bars + vector * LANES, splat(temperature) * (own_noise - noise))

@@ -163,9 +163,9 @@ cdef inline void find_cliques(
 
 cdef inline specialized find_rivals(
     Labeller field, const Cliques* cliques, Py_ssize_t y, Py_ssize_t x, float temperature,
-    Rivals* rivals, int channels,
+    uint64_t key, Rivals* rivals, int channels,
 ) noexcept nogil:
-    """The labels that are better than a pixel's own, or that could be drawn instead of it.
+    """The labels that are better than a pixel's own, after any noise.
 
     No expert's energy is negative, so a label that has lost is dropped before the rest see it.
     """
@@ -176,18 +176,19 @@ cdef inline specialized find_rivals(
     __builtin_prefetch(&field.colors[y, x, 0, 0])
     __builtin_prefetch(&field.colors[y, x, field.costs.shape[2] - 1, 0])
     __builtin_prefetch(costs)
+    if temperature > 0:
+        draw_bars(rivals, field.costs.shape[2], own, temperature, key, y * field.width + x)
     for vector in range(field.n_experts // LANES):
         lanes.first, lanes.weights = vector * LANES, &field.weights[vector * LANES]
         clique_energies(cliques, &lanes, NULL, &share, 1, 0)
         energy += share
     rivals.colors, rivals.own_color = &field.colors[y, x, 0, 0], &field.colors[y, x, own, 0]
-    rivals.bar = NEVER_DRAWN * temperature
-    if temperature == 0:  # smaller gains may be rounding errors
-        rivals.bar = <float> -1e-6 * (energy + field.total_weight)
     for label in range(field.costs.shape[2]):
+        if temperature == 0:  # smaller gains may be rounding errors
+            rivals.bars[label] = <float> -1e-6 * (energy + field.total_weight)
         change = costs[label] - costs[own] - energy
         rivals.labels[count], rivals.changes[count] = label, change
-        count += (change < rivals.bar) & (label != own)
+        count += (change < rivals.bars[label]) & (label != own)
     rivals.count = count
     for vector in range(field.n_experts // LANES):
         lanes.first, lanes.weights = vector * LANES, &field.weights[vector * LANES]
@@ -228,15 +229,10 @@ cdef inline specialized visit_pixel(
     cdef Rivals rivals
     cdef int choice
     find_cliques(field, cache, y, x, &cache.cliques)
-    find_rivals(field, &cache.cliques, y, x, temperature, &rivals, channels)
+    find_rivals(field, &cache.cliques, y, x, temperature, key, &rivals, channels)
     tally.visited += 1
-    if not rivals.count:
-        return
-    if temperature > 0:
-        choice = draw_rival(&rivals, temperature, keyed_uniform(key, y * field.width + x))
-    else:
+    if rivals.count:
         choice = best_rival(&rivals)
-    if choice >= 0:
         relabel(field, &cache.cliques, y, x, rivals.labels[choice], channels)
         tally.changed += 1
         tally.energy_change += rivals.changes[choice]

@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
+from scipy.special import softmax
 from scipy.stats import chisquare
 from solvers.twins import all_labellings, plain_energy, random_cube, random_prior
 
+from pyfoe import ColorCube
 from pyfoe.solvers.driver import make_field
 
 
@@ -64,6 +66,15 @@ def test_gibbs_sampling_matches_the_exact_distribution():
         counts[field.labels.ravel() @ 2 ** np.arange(6)[::-1]] += 1
     assert chisquare(counts, 6000 * chances / chances.sum()).pvalue > 0.001
     assert chisquare(counts, 6000 * chances**1.3 / (chances**1.3).sum()).pvalue < 1e-6
+
+
+def test_many_labels_are_drawn_with_their_exact_chances(build):
+    costs = np.linspace(0, 3, 21)
+    cube = ColorCube(np.zeros((150, 150, 21, 3)), np.broadcast_to(costs, (150, 150, 21)))
+    field = make_field(cube, random_prior(), 1.0, np.full((150, 150), 17, np.int32))
+    field.sample(np.ones_like(field.active), 0.8, np.random.default_rng(0))
+    expected = field.labels.size * softmax(-costs / 0.8)
+    assert chisquare(np.bincount(field.labels.ravel()), expected).pvalue > 0.001
 
 
 def test_sampling_keeps_to_its_pixels_and_to_existing_candidates():
