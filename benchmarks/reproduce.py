@@ -1,10 +1,10 @@
 """The paper's table 1 and figures 1 and 2, and the cluster solver against CLO, on fern and horns.
 
-python benchmarks/reproduce.py DATA OUT [--paper-prior FILE] [--only PART ...]
+python benchmarks/reproduce.py DATA OUT [--paper-prior FILE] [--priors NAME ...] [--only PART ...]
 
 FILE comes from paper_prior.py; without it, that prior is learned first and kept in OUT. Solvers run
 on one thread and are timed in processor seconds, so other work on the machine does not count.
-Needs matplotlib.
+The table uses the first of the priors: "paper" (its schedule) or "default". Needs matplotlib.
 """
 
 import argparse
@@ -30,6 +30,7 @@ from pyfoe.solvers import Step, solve
 from pyfoe.solvers.driver import Prior, make_field
 
 SCENES = ("fern", "horns")
+PRIORS = ("paper", "default")
 WEIGHT = 100 / 255**2  # the paper's lambda, if its colours ran to 255
 GIVEN_TIME = "cluster, CLO's time"
 
@@ -123,7 +124,7 @@ def table(study: Study) -> None:
     """Table 1, figure 2 and energy against time, on the middle of view 8."""
     for scene in SCENES:
         view = study.view(scene, 8).middle(*study.args.crop)
-        prior = study.prior(study.args.table_prior)
+        prior = study.prior(study.args.priors[0])
         solvers = ["none", "icm", "sa", "clo", "cluster"]
         contests = [contest(view, prior, solvers, seed) for seed in range(study.args.runs)]
         runs = {name: [each[name] for each in contests] for name in contests[0]}
@@ -146,7 +147,7 @@ def table(study: Study) -> None:
 
 def errors(study: Study) -> None:
     """Figure 1: the share of the squared error in the tenth of the pixels with most energy."""
-    names, rows = ["paper", "default", "PoE start", "PoE learned"], []
+    names, rows = [*study.args.priors, "PoE start", "PoE learned"], []
     for view in held_out(study):
         image = view.cube.image(view.cube.cheapest())
         error = np.square(image - view.truth).sum(-1)
@@ -162,8 +163,8 @@ def errors(study: Study) -> None:
 def priors(study: Study) -> None:
     """What each prior does to whole pictures, with ICM."""
     for scene in SCENES:
-        settings = [("none", study.prior("paper"), 0.0)]
-        for name in ("paper", "default"):
+        settings = [("none", None, 0.0)]
+        for name in study.args.priors:
             settings.append((f"{name}, the paper's weight", study.prior(name), WEIGHT))
             settings.append((f"{name}, automatic", *study.tuned(scene, study.prior(name))))
         rows = []
@@ -211,7 +212,7 @@ def plot_curves(runs: dict[str, Run], path: Path) -> None:
 
 def save_pictures(pictures: dict[str, np.ndarray], path: Path) -> None:
     figure = Figure(figsize=(20, 8.2), layout="constrained")
-    for axes, (name, picture) in zip(figure.subplots(2, 4).flat, pictures.items(), strict=True):
+    for axes, (name, picture) in zip(figure.subplots(2, 4).flat, pictures.items(), strict=False):
         axes.imshow(picture.clip(0, 1), cmap="gray", interpolation="nearest")
         axes.set(title=name, xticks=[], yticks=[])
     figure.savefig(path)
@@ -223,8 +224,8 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("--paper-prior", type=Path)
-    parser.add_argument("--table-prior", choices=["paper", "default"], default="paper")
-    parser.add_argument("--crop", type=int, nargs=2, default=(240, 180), metavar=("W", "H"))
+    parser.add_argument("--priors", nargs="+", choices=PRIORS, default=PRIORS)
+    parser.add_argument("--crop", type=int, nargs=2, default=(160, 120), metavar=("W", "H"))
     parser.add_argument("--runs", type=int, default=6)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     args = parser.parse_args()
