@@ -12,6 +12,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -48,6 +49,12 @@ def pal_cube(data: Path) -> ColorCube:
 def seconds_on(threads: int, function: Callable[[], object], repeats: int) -> float:
     with use_threads(threads):
         return best_time(function, repeats)
+
+
+def both_times(function: Callable[[], object]) -> tuple[float, float]:
+    """Seconds on the clock, and on the processor over all threads."""
+    start = time.process_time()
+    return timed(function)[1], time.process_time() - start
 
 
 def icm_rate(cube: ColorCube, prior: FoEPrior, weight: float) -> tuple[float, float]:
@@ -101,8 +108,8 @@ def icm(args: argparse.Namespace) -> None:
 
 def solvers(args: argparse.Namespace) -> None:
     run = partial(solve, pal_cube(args.data), shipped(), WEIGHT, random_state=0)
-    names = ["icm", "sa", "clo", "cluster"]
-    print_table(["720x576", "s"], [(name, timed(partial(run, name))[1]) for name in names])
+    rows = [(name, *both_times(partial(run, name))) for name in args.solvers]
+    print_table(["720x576", "s", "processor s"], rows)
 
 
 def modes(args: argparse.Namespace) -> None:
@@ -175,19 +182,21 @@ def sizes(args: argparse.Namespace) -> None:
     print_table(["Sweep", "GFLOP/s", "share"], [(*row, row[1] / rows[0][1]) for row in rows])
 
 
-def solve_made(height: int, width: int, solver: str) -> float:
+def solve_made(height: int, width: int, solver: str) -> tuple[float, float]:
     cube, prior = made_problem(height, width)
     weight = guess_prior_weight([cube.crop(slice(99), slice(99))], prior)
     options = {} if solver == "icm" else {"max_iter": 3}
-    return timed(lambda: solve(cube, prior, weight, solver, **options))[1]
+    return both_times(lambda: solve(cube, prior, weight, solver, **options))
 
 
 def large(args: argparse.Namespace) -> None:
     rows = []
-    for width, height, solver in [(1260, 945, "icm"), (4032, 3024, "icm"), (4032, 3024, "clo")]:
+    for width, height, solver in [(1260, 945, "icm"), (4032, 3024, "icm"), (4032, 3024, "cluster")]:
         seconds, _, peak = in_fresh_process(solve_made, height, width, solver)
-        rows.append((f"{width}x{height}, {solver}", seconds, height * width * 128e-6, peak))
-    print_table(["8 labels (clo: 3 rounds)", "s", "the cube, MB", "peak, MB"], rows)
+        rows.append((f"{width}x{height}, {solver}", *seconds, height * width * 128e-6, peak))
+    print_table(
+        ["8 labels (cluster: 3 rounds)", "s", "processor s", "the cube, MB", "peak, MB"], rows
+    )
 
 
 def main() -> None:
@@ -195,6 +204,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--prototypes", type=Path)
+    parser.add_argument("--solvers", nargs="+", default=["icm", "sa", "clo", "cluster"])
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     args = parser.parse_args()
     print(machine(), end="\n\n")
