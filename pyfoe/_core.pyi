@@ -68,6 +68,7 @@ class Experts:
         d_shapes: Floats,
         scratch: Floats,
     ) -> None: ...
+
 # kernels/labelling.pxi
 IMAGE_OVERRUN: int
 LABELLING_LIMITS: dict[str, int]

@@ -112,7 +112,7 @@ class ColorCube:
 class GuidedCube(ColorCube):
     """The default renderer's cube. Its costs are minus log probabilities.
 
-    `guides` (n, h, w) set the offsets of the guided experts, which may act where `firm` (h, w) is 1.
+    `guides` (n, h, w) set the offsets of the guided experts, which act where `firm` (h, w) is 1.
     """
 
     depths: Floats

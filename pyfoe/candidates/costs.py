@@ -19,7 +19,7 @@ IN_FRAME, SUPPORT, AGREEMENT, SEEN = 0, 1, 3, 6
 
 
 def layer_costs(measures: Floats, network: str | None) -> tuple[Floats, Floats]:
-    """Minus the log probability of each layer, and the probability, from (layers, n, h, w) measures.
+    """Each layer's cost (minus its log probability) and probability, from its measures.
 
     `network` names a shipped one, which corrects the fixed rule.
     """

@@ -43,7 +43,7 @@ class Layers:
             np.copyto(layers, behind, where=known == 0)
 
     def along(self, rays: Floats) -> tuple[Floats, Floats]:
-        """For (2, h, w) rays: inverse depths (layers, h, w), and whether a surface is near (h, w)."""
+        """For (2, h, w) rays: inverse depths (layers, h, w), and whether a surface is near."""
         (fx, skew, cx), (_, fy, cy) = self.camera.K[:2].astype(np.float32)
         columns = (fx * rays[0] + skew * rays[1] + cx).clip(0, self.camera.width - 1)
         rows = (fy * rays[1] + cy).clip(0, self.camera.height - 1)

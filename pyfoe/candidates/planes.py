@@ -61,6 +61,6 @@ def fill(plane: Floats, known: Floats, default: float) -> Floats:
     if plane.size == 1:
         return plane if known.item() > 0 else np.full_like(plane, default)
     weight = shrink(known, 4)
-    coarse = shrink(plane * known, 4) / np.maximum(weight, np.float32(1e-20))
-    coarse = enlarge(fill(coarse, np.minimum(8 * weight, 1), default), plane.shape, 4)
+    means = np.divide(shrink(plane * known, 4), weight.clip(1e-20), dtype=np.float32)
+    coarse = enlarge(fill(means, np.minimum(8 * weight, 1), default), plane.shape, 4)
     return coarse + known * (plane - coarse)

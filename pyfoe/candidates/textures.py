@@ -63,7 +63,7 @@ def _through_cover(channels: Bytes, camera: Camera, pinhole: Camera) -> Bytes:
 
 
 def color_texture(scene: Scene, index: int, pinhole: Camera, detail: float) -> Texels:
-    """What rendering reads. Below a `detail` of 1, it is first reduced to that share of its size."""
+    """What rendering reads. Below a `detail` of 1, it is first reduced by that factor."""
     if detail == 1:
         return words(_with_blank_rim(undistorted(scene, index, pinhole)))
     coarse = scaled(pinhole_cover(scene.cameras[index]), detail)
@@ -74,8 +74,10 @@ def match_texture(scene: Scene, index: int, pinhole: Camera) -> tuple[Bytes, Tex
     """What matching reads: colour and detail at this camera's size, and packed at twice that."""
     channels = undistorted(scene, index, pinhole)
     shown = channels[..., 3] > 8
-    grey = channels[..., 0] + channels[..., 1].astype(np.float32) + channels[..., 2]
-    channels[..., 3] = np.clip(128.5 + (grey - smooth(grey, 1.5)) * (2 / 3), 1, 255)
+    grey = channels[..., 0].astype(np.float32)
+    grey += channels[..., 1]
+    grey += channels[..., 2]
+    channels[..., 3] = (128.5 + (grey - smooth(grey, 1.5)) * (2 / 3)).clip(1, 255)
     doubled = resized(channels, scaled(pinhole, 2))
     if not shown.all():
         channels[..., 3] *= shown
@@ -91,8 +93,8 @@ def _faded(scene: Scene, index: int) -> Bytes:
         color if color.dtype == np.uint8 else to_bytes(as_intensities(color, "photo"))
     )
     channels[..., 3] = np.minimum.outer(_ramp(height), _ramp(width))
-    if mask is not None:
-        inside = ndimage.distance_transform_cdt(mask) if not mask.all() else 2 * FEATHER
+    if mask is not None and not mask.all():
+        inside = ndimage.distance_transform_cdt(mask)
         fade = to_bytes((inside - 2) / FEATHER)  # resampling spreads masked colours by two pixels
         channels[..., 3] = np.minimum(channels[..., 3], fade)
     return channels
@@ -117,7 +119,7 @@ def _distorted_positions(camera: Camera, pinhole: Camera) -> Floats:
 
     def distort(start: int, stop: int) -> None:
         with np.errstate(all="ignore"):
-            x, y = camera.lens.distort(rays[start:stop, :, 0], rays[start:stop, :, 1])
+            x, y = camera.lens.distort(*np.moveaxis(rays[start:stop, :, :2], -1, 0))
         positions[:, start:stop] = fx * x + skew * y + cx, fy * y + cy
 
     for_rows(distort, pinhole.height)

@@ -39,6 +39,10 @@ cdef inline vfloat cost_of(vfloat mean_likeness) noexcept nogil:
     return (splat(1) - vsqrt(vsqrt(vsqrt(mean_likeness)))) * splat(1 / 0.75)
 
 
+cdef inline void store_cost(short* address, vfloat cost) noexcept nogil:
+    sstore_narrow(address, vtruncate(cost * splat(COST_UNIT) + splat(0.5)))
+
+
 cdef inline vfloat window(vfloat before, vfloat center, vfloat after) noexcept nogil:
     return splat(0.2) * (before + after) + splat(0.6) * center
 
@@ -118,15 +122,18 @@ def match(
                 if first > windows[band, tile, 1] or first + BLOCK <= windows[band, tile, 0]:
                     for y in range(rows):
                         for x in range(columns):
-                            sstore_narrow(&costs[start + y, left + x, chunk * LANES], isplat(COST_UNIT))
+                            store_cost(&costs[start + y, left + x, chunk * LANES], splat(1))
                     continue
                 q = vload(&inverse_depths[chunk * LANES])
                 for y in range(rows):
                     total = <vfloat*> &sums[y, 0, 0]
                     for x in range(columns):  # a weak vote for "poor", where few photos look
-                        total[2 * x], total[2 * x + 1] = splat(0.4) * likeness(splat(0.6)), splat(0.4)
+                        total[2 * x] = splat(0.4) * likeness(splat(0.6))
+                        total[2 * x + 1] = splat(0.4)
                 for view in range(photos.count):
-                    neighbor = Neighbor(photos.colors[view], photos.depths[view], photos.placements[view])
+                    neighbor = Neighbor(
+                        photos.colors[view], photos.depths[view], photos.placements[view]
+                    )
                     for y in range(rows + 2):
                         match_row(
                             &neighbor, &reference[start + y, left], &strictness[start + y, left, 0],
@@ -147,10 +154,7 @@ def match(
                     total = <vfloat*> &sums[y, 0, 0]
                     for x in range(columns):
                         cost = cost_of(total[2 * x] / total[2 * x + 1])
-                        sstore_narrow(
-                            &costs[start + y, left + x, chunk * LANES],
-                            vtruncate(cost * splat(COST_UNIT) + splat(0.5)),
-                        )
+                        store_cost(&costs[start + y, left + x, chunk * LANES], cost)
 
 
 def cross_check(

@@ -261,6 +261,7 @@ def warp_photos(
     cdef vfloat m[PHOTO_MEASURES]
     cdef vfloat o[OVERVIEW]
     cdef vfloat ray_x, ray_y, q, gap, shift
+    cdef float ahead
     with nogil:
         for y in range(start, stop):
             for block in range(blocks(width)):
@@ -274,9 +275,11 @@ def warp_photos(
                         look(&photos, view, ray_x, ray_y, q),
                         look(&photos, view, ray_x, ray_y, vload(&depths[1, y, x])),
                     )
-                    shift = gap / (splat(1) - q * splat(baseline * photos.placements[view].center[2]))
+                    ahead = baseline * photos.placements[view].center[2]
+                    shift = gap / (splat(1) - q * splat(ahead))
                     behind[view] = bilinear(
-                        &scenery, columns_from(x) + shift * across[view], splat(y) + shift * down[view]
+                        &scenery,
+                        columns_from(x) + shift * across[view], splat(y) + shift * down[view],
                     )
                 share_out(sights, nearness, photos.count, shares)
                 extrapolation(across, down, shares, photos.count, leaning)

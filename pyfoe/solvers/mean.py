@@ -36,7 +36,7 @@ def posterior_mean(cube: GuidedCube, prior_weight: float) -> Result:
     if guided:
         change, prior_energy = GuidedExperts.shipped().refine(cube.guides, departure, prior_weight)
         picture += change * cube.firm
-    image = np.stack(picture.clip(0, 1), axis=-1)
+    image = np.dstack(list(picture.clip(0, 1)))
     step = Step(0, time.perf_counter() - start, data_energy + prior_weight * prior_energy, 0)
     return Result(
         image, labels, data_energy, prior_energy, prior_weight, depth, cube.confidence, "mean",

@@ -87,7 +87,9 @@ def aggregate(costs, grey, step, jumps):
         totals += paths
     best = totals.argmin(-1)
     inner = best.clip(1, depths - 2)
-    low, mid, high = (np.take_along_axis(totals, inner[..., None] + i, -1)[..., 0] for i in (-1, 0, 1))
+    low, mid, high = (
+        np.take_along_axis(totals, inner[..., None] + i, -1)[..., 0] for i in (-1, 0, 1)
+    )
     return best + (best == inner) * (low - high) / np.maximum(2 * (low + high - 2 * mid), 1)
 
 
@@ -192,7 +194,12 @@ def warp_photos(photos, rays, depths, backdrop, baseline, focal):
     spread = log_error((shares * errors).sum(0))
     behind = []
     for photo, shift in zip(photos, shifts, strict=True):
-        gap = (depths[2] - depths[0]) * baseline * focal / (1 - depths[0] * baseline * photo.center[2])
+        gap = (
+            (depths[2] - depths[0])
+            * baseline
+            * focal
+            / (1 - depths[0] * baseline * photo.center[2])
+        )
         behind.append(bilinear(backdrop, *(np.indices(gap.shape)[::-1] + gap * shift))[:3])
     voices = normalized(np.sqrt(shares))[:, None]
     deviation = behind - (behind * voices).sum(0)

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from kernels import stereo_twins as twins
 from scipy import ndimage
 
-from kernels import stereo_twins as twins
 from pyfoe import kernels
 from pyfoe.candidates import planes
 from pyfoe.candidates.placement import kernel_arguments
@@ -33,7 +33,9 @@ def test_smooth_and_median_equal_scipy(rng, shape):
     plane = rng.random(shape, np.float32)
     blurred = ndimage.gaussian_filter(plane, 2, mode="nearest", truncate=2.5)
     np.testing.assert_allclose(planes.smooth(plane, 2), blurred, atol=1e-5)
-    np.testing.assert_array_equal(planes.median(plane), ndimage.median_filter(plane, 3, mode="nearest"))
+    np.testing.assert_array_equal(
+        planes.median(plane), ndimage.median_filter(plane, 3, mode="nearest")
+    )
 
 
 def test_resample(rng):
@@ -49,7 +51,9 @@ def test_resample(rng):
 def test_match(rng, guided):
     photos = twins.random_photos(rng, 3, 0.9, (2, -1))
     photos = [photo if guided else photo._replace(depth=None) for photo in photos]
-    reference = np.pad(twins.random_photos(rng, 1, 1, (0, 0))[0].texture, [(3, 3), (0, 0)], "reflect")
+    reference = np.pad(
+        twins.random_photos(rng, 1, 1, (0, 0))[0].texture, [(3, 3), (0, 0)], "reflect"
+    )
     strictness = rng.uniform(0.002, 0.01, (36, 40, 2)).astype(np.float32)
     depths = np.linspace(0.05, 1, 32, dtype=np.float32)
     windows = np.array([[[0, 31], [3, 15]], [[16, 40], [0, 31]]], np.int32)
@@ -92,7 +96,9 @@ def test_scatter(rng, magnification):
     [photo] = twins.random_photos(rng, 1, magnification, (-2, 1))
     out = np.zeros((20, 30), np.float32)
     kernels.stereo.scatter(photo.depth[0], photo.matrix.astype(np.float32), magnification, out)
-    assert_nearly_all_close(out, twins.scatter(photo.depth[0], photo.matrix, magnification, out.shape), 1e-5)
+    assert_nearly_all_close(
+        out, twins.scatter(photo.depth[0], photo.matrix, magnification, out.shape), 1e-5
+    )
 
 
 def test_quantiles(rng):

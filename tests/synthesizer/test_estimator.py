@@ -67,7 +67,9 @@ def test_bad_arguments(fitted, scene):
 
 def test_a_cube_gives_the_same_picture_as_its_camera(fitted, scene):
     cube = fitted.color_cube(scene.cameras[0])
-    np.testing.assert_array_equal(NovelViewSynthesizer().predict(cube), fitted.predict(scene.cameras[0]))
+    np.testing.assert_array_equal(
+        NovelViewSynthesizer().predict(cube), fitted.predict(scene.cameras[0])
+    )
     mean = np.einsum("hwlc,hwl->hwc", cube.colors, np.exp(-cube.costs)).clip(0, 1)
     np.testing.assert_allclose(NovelViewSynthesizer(prior_weight=0).predict(cube), mean, atol=1e-5)
 

@@ -21,7 +21,8 @@ def held_out_score(scene, synthesizer, index=0):
 
 
 @pytest.mark.parametrize(
-    ("preset", "least"), [("preview", 27), ("fast", 29), ("default", 30), ("best", 30), ("paper", 24)]
+    ("preset", "least"),
+    [("preview", 27), ("fast", 29), ("default", 30), ("best", 30), ("paper", 24)],
 )
 def test_each_preset_renders_a_held_out_view(scene, preset, least):
     settings = {"max_iter": 3, "prior": shipped()} if preset == "paper" else {}
@@ -76,7 +77,9 @@ def test_a_view_at_a_photo_gives_the_photo(scene):
 def test_masked_pixels_reach_no_view(scene):
     mask = np.ones((72, 96), bool)
     mask[20:50, 30:60] = False
-    spoiled = [np.where(mask[..., None], image, [255, 0, 255]).astype("u1") for image in scene.images]
+    spoiled = [
+        np.where(mask[..., None], image, [255, 0, 255]).astype("u1") for image in scene.images
+    ]
     masks = [mask if index % 2 else None for index in range(len(scene))]
     images = [spoiled[i] if i % 2 else scene.images[i] for i in range(len(scene))]
     masked = Scene(images[1:], scene.cameras[1:], masks=masks[1:], points=scene.points)
@@ -175,4 +178,6 @@ def test_photos_from_one_place_give_that_view_back(scene, photos):
 def test_tiny_photos(scene):
     cameras = [camera.resized(4, 3) for camera in scene.cameras]
     tiny = Scene([np.full((3, 4), 0.25)] * len(scene), cameras, bounds=(2, 9))
-    np.testing.assert_allclose(NovelViewSynthesizer().fit(tiny).predict(cameras[0]), 0.25, atol=0.02)
+    np.testing.assert_allclose(
+        NovelViewSynthesizer().fit(tiny).predict(cameras[0]), 0.25, atol=0.02
+    )

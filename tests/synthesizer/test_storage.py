@@ -65,7 +65,13 @@ def test_the_cache_is_bounded_and_deletes_only_its_own(scene, sweeps, monkeypatc
     "settings",
     [
         {},
-        {"prior": shipped(), "solver": "sa", "prior_weight": 0.01, "max_iter": 2, "random_state": 1},
+        {
+            "prior": shipped(),
+            "solver": "sa",
+            "prior_weight": 0.01,
+            "max_iter": 2,
+            "random_state": 1,
+        },
         {"prior": PatchLibrary(), "prior_weight": 0.1, "max_iter": 1},
     ],
 )
