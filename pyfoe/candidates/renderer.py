@@ -37,7 +37,7 @@ EFFORTS = {
     "preview": Effort(DepthSettings(50_000, 4, False), 5, (0.15, 0.5, 0.85), None, False),
     "fast": Effort(DepthSettings(200_000, 6, False), 6, LEVELS, "quick_costs", False),
     "default": Effort(DepthSettings(450_000, 6, True), 10),
-    "best": Effort(DepthSettings(1_000_000, 10, True), 16),
+    "best": Effort(DepthSettings(800_000, 10, True), 16),
 }
 
 

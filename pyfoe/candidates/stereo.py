@@ -19,10 +19,9 @@ from pyfoe.candidates.textures import Texels, words
 from pyfoe.scene import Camera
 
 PLANE_BLOCK = 32  # planes come in blocks that fill the widest vector
-MAX_PLANES = 256
-MAX_VOXELS = 48_000_000
+MAX_PLANES = 224  # a sweep holds four bytes for each pixel and plane
 # As shares of a complete mismatch: the price of a step of one plane, and of a jump in a flat area.
-STEP_PENALTY, JUMP_PENALTY = 0.04, 0.45
+STEP_PENALTY, JUMP_PENALTY = 0.03, 0.3
 WINDOW_MARGIN = 10  # planes
 EDGE_CONTRAST = 13  # the change in grey level that halves the price of a jump
 
@@ -48,8 +47,9 @@ def rough_depth(view: MatchView, neighbors: Sequence[MatchView], span: Span) -> 
 def fine_depth(view: MatchView, neighbors: Sequence[MatchView], span: Span) -> DepthMap:
     """The final map, for photos that all have a rough one, cross-checked against those."""
     depth = _sweep(view, neighbors, span)
-    unconfirmed = support(view._replace(depth=depth), neighbors) == 0
-    np.negative(depth.inverse_depth, out=depth.inverse_depth, where=unconfirmed)
+    confirmed = support(view._replace(depth=depth), neighbors) > 0
+    confirmed &= smooth(confirmed.astype(np.float32), 4) > 0.65  # small islands agree by chance
+    np.negative(depth.inverse_depth, out=depth.inverse_depth, where=~confirmed)
     return depth
 
 
@@ -94,7 +94,7 @@ def _sweep(view: MatchView, neighbors: Sequence[MatchView], span: Span) -> Depth
     """Search planes about a pixel of parallax apart."""
     height, width = view.camera.height, view.camera.width
     rate = _parallax_rate(view.camera, neighbors)
-    wanted = min(rate * (span[1] - span[0]), MAX_PLANES, MAX_VOXELS / (height * width))
+    wanted = min(rate * (span[1] - span[0]), MAX_PLANES)
     n_planes = PLANE_BLOCK * max(1, int(wanted / PLANE_BLOCK + 0.75))
     planes, spacing = np.linspace(*span, n_planes, retstep=True, dtype=np.float32)
     reference = np.pad(words(view.channels), 1, "edge")
