@@ -15,11 +15,14 @@ class MemoryCache:
 
     def __init__(self, capacity: int, size_of: Callable[[Any], int]) -> None:
         self._capacity, self._size_of = capacity, size_of
-        self.clear()
-        os.register_at_fork(after_in_child=self.clear)
+        self._reset()
+        os.register_at_fork(after_in_child=self._reset)  # another thread may have held the lock
 
     def clear(self) -> None:
-        """Forget every value, and any lock that a thread held at a fork."""
+        with self._lock:
+            self._values.clear()
+
+    def _reset(self) -> None:
         self._lock = threading.Lock()
         self._values: LRUCache[Hashable, Any] = LRUCache(
             self._capacity, lambda value: min(self._capacity, self._size_of(value))

@@ -40,16 +40,14 @@ class Rig:
         """The photos to match one against: those that cover it best and stand apart."""
         spacing = MIN_ANGLE * np.sqrt(depth_range[0] * depth_range[1])
         distances = np.linalg.norm(self.centers - self.centers[index], axis=1)
-        for least in (spacing, spacing / 4, spacing / 1000):
+        for least in (spacing, spacing / 4, spacing / 1000):  # closer only if there are too few
             usable = distances > least
-            if usable.sum() < min(count, len(usable) - 1) and least > spacing / 1000:
-                continue
             importance = self._importance(camera, depth_range, usable)
             chosen: list[int] = []
             while usable.any() and len(chosen) < count:
                 chosen.append(int(np.argmax(np.where(usable, importance, -1))))
                 usable &= np.linalg.norm(self.centers - self.centers[chosen[-1]], axis=1) > least
-            if len(chosen) == count:
+            if len(chosen) == min(count, len(usable) - 1):
                 break
         return chosen
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import pyfoe
+from pyfoe import kernels
 from pyfoe.base.arrays import Doubles
 from pyfoe.base.memory import MemoryCache
 from pyfoe.base.progress import track
@@ -22,8 +23,9 @@ from pyfoe.scene import Camera, Scene
 METHOD = 1  # part of each cache key: raise it with any change to the depth maps' values
 MAX_SWEEPS = 4  # at once: each holds a cost volume
 
-_textures = MemoryCache(128 << 20, lambda texels: texels.nbytes)
-_match_views = MemoryCache(96 << 20, lambda view: view.channels.nbytes + view.texture.nbytes)
+# Each holds what one view or one batch of depth maps reads, at the largest usual size.
+_textures = MemoryCache(320 << 20, lambda texels: texels.nbytes)
+_match_views = MemoryCache(192 << 20, lambda view: view.channels.nbytes + view.texture.nbytes)
 _depth_maps = MemoryCache(96 << 20, lambda depth: depth.inverse_depth.nbytes)
 
 
@@ -78,6 +80,8 @@ class Sources:
                 self._make(missing[position : position + size])
         if missing:
             depth_cache.trim()
+        if len(missing) > kernels.stereo.MAX_VIEWS:
+            _match_views.clear()  # all that was asked for is done: make room for rendering
 
     def _make(self, batch: list[int]) -> None:
         new = [index for index in batch if self._stored(index) is None]
