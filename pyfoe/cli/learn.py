@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=_METHODS,
         default="score",
         help="score: a Field of Experts by score matching, in seconds (the default); "
-        "paper: the same by the paper's contrastive divergence, in a quarter of an hour; "
+        "paper: the same by the paper's contrastive divergence, in about 20 minutes on two cores; "
         "unrolled: the kind that denoise and inpaint use by default, in a minute or two",
     )
     for option, meaning in [

@@ -12,7 +12,8 @@ from pyfoe.base.threads import thread_map
 from pyfoe.kernels.experts import Experts, Field
 from pyfoe.kernels.layouts import Interleaved, Planar
 
-_CHUNK = 32  # crops that travel together: their positions, momenta and forces stay in cache
+# Crops travel in chunks whose positions, momenta and forces stay in cache.
+_CHUNK_VALUES, _LEAST_CHUNK = 24000, 32
 _LARGEST_CROP = 64 * 64
 _WORK_PER_CALL = 2e9  # multiplications, so that Ctrl-C is seen promptly
 _JITTER = 0.1  # of the leap size, lest a trajectory be a whole number of oscillations
@@ -25,7 +26,8 @@ def fields_for(experts: Experts, images: Floats) -> list[tuple[Field, slice]]:
     if height * width > _LARGEST_CROP:
         field = Field(experts, Planar(images.shape[1:], patch_size))
         return [(field, slice(index, index + 1)) for index in range(count)]
-    chunks = [slice(start, min(start + _CHUNK, count)) for start in range(0, count, _CHUNK)]
+    length = _LEAST_CHUNK * max(1, min(4, _CHUNK_VALUES // (_LEAST_CHUNK * images[0].size)))
+    chunks = [slice(start, min(start + length, count)) for start in range(0, count, length)]
     fields = {
         size: Field(experts, Interleaved((size, *images.shape[1:]), patch_size))
         for size in {chunk.stop - chunk.start for chunk in chunks}

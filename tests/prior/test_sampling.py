@@ -32,7 +32,7 @@ def test_default_leaps_are_mostly_accepted_from_the_mode():
 
 
 def test_seed_fixes_the_result_for_any_threads_and_the_input_is_kept():
-    crops = np.random.default_rng(0).random((70, 7, 7, 3), np.float32)
+    crops = np.random.default_rng(0).random((270, 7, 7, 3), np.float32)
     before = crops.copy()
     one, three = (shipped(3).set_params(n_threads=n).sample(crops, 2, 3, 5) for n in (1, 3))
     np.testing.assert_array_equal(one, three)
