@@ -156,7 +156,7 @@ def made_problem(
 
 
 def sweep_rate(**shape: int) -> float:
-    """GFLOP/s of a sweep of sampling, counting every label as scored by every expert."""
+    """One thread's GFLOP/s in a sweep of sampling, counting every label as scored by every expert."""
     cube, prior = made_problem(200, 240, **shape)
     field = make_field(cube, prior, 1.0, cube.cheapest())
     sweep = partial(field.sample, np.ones_like(field.active), 10.0, np.random.default_rng(0))
@@ -165,7 +165,9 @@ def sweep_rate(**shape: int) -> float:
     flops = (
         2 * channels + 3 + (n_labels - 1) * (2 * channels + 3) + 2 * channels * (1 - 1 / n_labels)
     )
-    return field.labels.size * prior.filters_[..., 0].size * flops / best_time(sweep) / 1e9
+    with use_threads(1):
+        seconds = min(both_times(sweep)[1] for _ in range(3))
+    return field.labels.size * prior.filters_[..., 0].size * flops / seconds / 1e9
 
 
 def sizes(args: argparse.Namespace) -> None:

@@ -212,7 +212,8 @@ def plot_curves(runs: dict[str, Run], path: Path) -> None:
 
 def save_pictures(pictures: dict[str, np.ndarray], path: Path) -> None:
     figure = Figure(figsize=(20, 8.2), layout="constrained")
-    for axes, (name, picture) in zip(figure.subplots(2, 4).flat, pictures.items(), strict=False):
+    for place, (name, picture) in enumerate(pictures.items(), start=1):
+        axes = figure.add_subplot(2, 4, place)
         axes.imshow(picture.clip(0, 1), cmap="gray", interpolation="nearest")
         axes.set(title=name, xticks=[], yticks=[])
     figure.savefig(path)
