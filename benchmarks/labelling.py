@@ -156,7 +156,7 @@ def made_problem(
 
 
 def sweep_rate(**shape: int) -> float:
-    """One thread's GFLOP/s in a sweep of sampling, counting every label as scored by every expert."""
+    """One thread's GFLOP/s in a sweep of sampling, as if no label were dropped early."""
     cube, prior = made_problem(200, 240, **shape)
     field = make_field(cube, prior, 1.0, cube.cheapest())
     sweep = partial(field.sample, np.ones_like(field.active), 10.0, np.random.default_rng(0))
