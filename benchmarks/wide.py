@@ -97,6 +97,7 @@ def profiled(set_up, *arguments):
 
 def measure(set_up, *arguments):
     (seconds, stages), _, megabytes = in_fresh_process(profiled, set_up, *arguments)
+    print(f"{seconds:7.2f} s, {megabytes:4.0f} MB:", *arguments, file=sys.stderr)
     return seconds, round(megabytes), stages
 
 
