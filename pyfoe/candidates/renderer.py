@@ -60,7 +60,7 @@ def layered_cube(sources: Sources, camera: Camera, effort: Effort, n_views: int)
     rays = np.moveaxis(camera.rays()[..., :2], -1, 0)
     planes = _tiled(witnesses, layers, rays, effort)
     background = np.array(sources.scene.background, np.float32)
-    if any(sources.scene.alpha(index) is not None for index in witnesses.indices[:1]):
+    if sources.scene.alpha(witnesses.indices[0]) is not None:
         _cover(planes, planes.solid, background[:, None, None])
         planes.inverse_depths[:, planes.solid == 0] = 0
         planes.confidence[:] += (1 - planes.solid) * (1 - planes.confidence)
@@ -80,8 +80,10 @@ def layered_cube(sources: Sources, camera: Camera, effort: Effort, n_views: int)
 
 def _cover(planes: Planes, keep: Floats, picture: Floats) -> None:
     """Fade every layer into a picture where `keep` is below 1."""
+    share = 1 - keep
     for colors in planes.colors:
-        colors += (1 - keep) * (picture - colors)
+        for plane, target in zip(colors, picture, strict=True):
+            plane += share * (target - plane)
 
 
 def _tiled(witnesses: Witnesses, layers: Layers, rays: Floats, effort: Effort) -> Planes:

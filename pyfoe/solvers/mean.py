@@ -35,8 +35,8 @@ def posterior_mean(cube: GuidedCube, prior_weight: float) -> Result:
     data_energy, prior_energy = sum(for_rows(average, height)), 0.0
     if guided:
         change, prior_energy = GuidedExperts.shipped().refine(cube.guides, departure, prior_weight)
-        picture += change * cube.firm
-    image = np.dstack(list(picture.clip(0, 1)))
+        picture += np.multiply(change, cube.firm, out=change)
+    image = np.dstack(list(picture.clip(0, 1, out=picture)))
     step = Step(0, time.perf_counter() - start, data_energy + prior_weight * prior_energy, 0)
     return Result(
         image, labels, data_energy, prior_energy, prior_weight, depth, cube.confidence, "mean",
