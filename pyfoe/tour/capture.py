@@ -170,10 +170,10 @@ class Capture:
         return bool(np.median(self._gaps(evenly(cameras, MAX_CAMERAS)).min(axis=1)) > 1)
 
     def supports(self, cameras: Sequence[Camera]) -> bool:
-        """Whether these cameras are hardly farther from the photos than those are apart."""
+        """Whether these cameras are within 16 degrees of a photo, or twice the photos' spacing."""
         spacing = np.median(np.sort(self._gaps(self.cameras))[:, :2].max(axis=1))
         gap = np.quantile(self._gaps(cameras).min(axis=1), 0.9)
-        return bool(gap <= max(2 * spacing, np.radians(7)))
+        return bool(gap <= max(2 * spacing, np.radians(16)))
 
     def route(self) -> list[Camera]:
         """The cameras in the order of the walk, which is that of their names unless it leaps."""

@@ -185,6 +185,10 @@ def stabilize(
     sigma = np.clip(len(places) / 20, 0.5, 8)
     progress = np.append(0, np.cumsum(_steps(_smoothed(places, sigma / 2)) + 1e-9))
     dense = _resampled(places, progress, 16 * len(places))
+    if capture.faces_focus:  # go round the subject where photos are missing, not towards it
+        focus = capture.focus / capture.distance
+        radii = np.linalg.norm(places[:, :3] - focus, axis=1, keepdims=True)
+        dense[:, :3] = focus + unit(dense[:, :3] - focus) * _resampled(radii, progress, len(dense))
     smooth = _smoothed(dense, 16 * sigma)
 
     def poses(count: int) -> list[Doubles]:

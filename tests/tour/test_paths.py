@@ -46,6 +46,7 @@ def turns(cameras):
     [
         (grid(), "spiral"),
         (ring(), "orbit"),
+        (ring([*range(0, 40, 4), *range(120, 160, 4)]), "stabilize"),
         (ring(range(-40, 41, 10)), "orbit"),
         (ahead((0, 0, z) for z in np.linspace(0, 2, 10)), "stabilize"),
         (ahead((x, 0, 0) for x in np.linspace(0, 20, 40)), "stabilize"),
@@ -111,6 +112,11 @@ def test_stabilizing_removes_shake_and_keeps_the_walk():
     assert turns(path).mean() < 0.15 * turns(scene.cameras).mean()
     assert centers(path)[[0, -1]] == pytest.approx(walk[[0, -1]], abs=0.01)
     assert np.diff(centers(path)[:, 0]) == pytest.approx(12 / 79, rel=0.15)
+
+
+def test_stabilizing_goes_round_the_subject_where_photos_are_missing():
+    path = stabilize(ring([*range(0, 40, 4), *range(120, 160, 4)]))
+    assert np.linalg.norm(centers(path), axis=1) == pytest.approx(np.hypot(4, 1), rel=0.02)
 
 
 def test_photos_in_no_order_are_walked_without_leaps():
