@@ -1,13 +1,13 @@
 """Candidates with soft visibility: a few layers for each pixel, with learned costs and colours."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from pyfoe.base.arrays import Floats
-from pyfoe.base.threads import thread_map
 from pyfoe.candidates import blending
 from pyfoe.candidates.costs import certainty, layer_costs
 from pyfoe.candidates.layers import Layers
@@ -15,6 +15,7 @@ from pyfoe.candidates.planes import fill, widened
 from pyfoe.candidates.sources import DepthSettings, Sources
 from pyfoe.candidates.warping import Witnesses
 from pyfoe.cube import GuidedCube
+from pyfoe.kernels.network import cuts
 from pyfoe.scene import Camera
 
 LEVELS = (0.04, 0.27, 0.5, 0.73, 0.96)  # the quantiles that the shipped costs were trained on
@@ -56,11 +57,11 @@ class Planes(NamedTuple):
 def layered_cube(sources: Sources, camera: Camera, effort: Effort, n_views: int) -> GuidedCube:
     """The candidates of a new view. Their mean under ``exp(-cost)`` is the blend of the photos."""
     witnesses = Witnesses(sources, camera, n_views)
-    layers = Layers(witnesses, effort.levels)
-    rays = np.moveaxis(camera.rays()[..., :2], -1, 0)
-    planes = _tiled(witnesses, layers, rays, effort)
+    transparent = sources.scene.alpha(witnesses.indices[0]) is not None
+    planes = _tiled(witnesses, camera, effort)
+    del witnesses  # for large photos, they hold more textures than the cache does
     background = np.array(sources.scene.background, np.float32)
-    if sources.scene.alpha(witnesses.indices[0]) is not None:
+    if transparent:
         _cover(planes, planes.solid, background[:, None, None])
         planes.inverse_depths[:, planes.solid == 0] = 0
         planes.confidence[:] += (1 - planes.solid) * (1 - planes.confidence)
@@ -69,8 +70,7 @@ def layered_cube(sources: Sources, camera: Camera, effort: Effort, n_views: int)
         firm = planes.shown
         if firm.min() < 1:
             picture = planes.colors[len(effort.levels) // 2]
-            guess = thread_map(lambda c: fill(picture[c], firm, background[c]), range(3))
-            _cover(planes, firm, np.array(guess))
+            _cover(planes, firm, [fill(picture[c], firm, background[c]) for c in range(3)])
     with np.errstate(divide="ignore"):
         depths = np.reciprocal(planes.inverse_depths, out=planes.inverse_depths)
     return GuidedCube.from_planes(
@@ -78,7 +78,7 @@ def layered_cube(sources: Sources, camera: Camera, effort: Effort, n_views: int)
     )
 
 
-def _cover(planes: Planes, keep: Floats, picture: Floats) -> None:
+def _cover(planes: Planes, keep: Floats, picture: Sequence[Floats] | Floats) -> None:
     """Fade every layer into a picture where `keep` is below 1."""
     share = 1 - keep
     for colors in planes.colors:
@@ -86,12 +86,14 @@ def _cover(planes: Planes, keep: Floats, picture: Floats) -> None:
             plane += share * (target - plane)
 
 
-def _tiled(witnesses: Witnesses, layers: Layers, rays: Floats, effort: Effort) -> Planes:
-    height, width = rays.shape[1:]
+def _tiled(witnesses: Witnesses, camera: Camera, effort: Effort) -> Planes:
+    layers = Layers(witnesses, effort.levels)
+    rays = np.moveaxis(camera.rays()[..., :2], -1, 0)
+    height, width = camera.height, camera.width
     if height * width <= TILE * TILE:
         return _tile(witnesses, layers, rays, effort)
     whole = None
-    for (top, bottom), (left, right) in product(_cuts(height), _cuts(width)):
+    for (top, bottom), (left, right) in product(cuts(height, TILE), cuts(width, TILE)):
         above, before = min(top, HALO), min(left, HALO)
         window = rays[:, top - above : bottom + HALO, left - before : right + HALO]
         tile = _tile(witnesses, layers, window, effort)
@@ -105,10 +107,6 @@ def _tiled(witnesses: Witnesses, layers: Layers, rays: Floats, effort: Effort) -
             ]
     assert whole is not None
     return whole
-
-
-def _cuts(size: int) -> list[tuple[int, int]]:
-    return list(pairwise(np.linspace(0, size, -(-size // TILE) + 1).astype(int).tolist()))
 
 
 def _tile(witnesses: Witnesses, layers: Layers, rays: Floats, effort: Effort) -> Planes:

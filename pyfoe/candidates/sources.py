@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 import pyfoe
-from pyfoe import kernels
 from pyfoe.base.arrays import Doubles
 from pyfoe.base.memory import MemoryCache
 from pyfoe.base.progress import track
@@ -80,8 +79,8 @@ class Sources:
                 self._make(missing[position : position + size])
         if missing:
             depth_cache.trim()
-        if len(missing) > kernels.stereo.MAX_VIEWS:
-            _match_views.clear()  # all that was asked for is done: make room for rendering
+        if len(missing) > MAX_SWEEPS:  # not the one or two that a moving camera adds
+            _match_views.clear()  # to make room for rendering
 
     def _make(self, batch: list[int]) -> None:
         new = [index for index in batch if self._stored(index) is None]

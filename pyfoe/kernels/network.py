@@ -5,6 +5,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from pyfoe.kernels.filters import FilterBank
 
 WEIGHTS = Path(__file__).parents[1] / "weights"
 KIND, FORMAT_VERSION = "network", 1
-BAND = 64  # rows that pass through all layers together
+BAND_ROWS, BAND_COLUMNS = 64, 640  # the pixels that pass through all layers together
 
 
 def trim(planes: Any, like: Any) -> Any:
@@ -27,24 +28,34 @@ def trim(planes: Any, like: Any) -> Any:
     return planes[..., rows : rows + like.shape[-2], columns : columns + like.shape[-1]]
 
 
-def in_bands(function: Callable[[Floats], Floats], margin: int, *parts: Floats) -> Floats:
+def cuts(size: int, most: int) -> list[tuple[int, int]]:
+    """The starts and stops of equal stretches, each at most `most` long."""
+    return list(pairwise(np.linspace(0, size, -(-size // most) + 1).astype(int).tolist()))
+
+
+def in_bands(
+    function: Callable[[Floats], Floats], margin: int, n_outputs: int, *parts: Floats
+) -> Floats:
     """Apply a function that uses up `margin` pixels on each side to the planes of all the parts,
     repeating their rim."""
     channels, (height, width) = sum(map(len, parts)), parts[0].shape[1:]
-    bounds = np.linspace(0, height, -(-height // BAND) + 1).astype(int)
+    out = np.empty((n_outputs, height, width), np.float32)
 
-    def band(index: int) -> Floats:
-        top, bottom = bounds[index] - margin, bounds[index + 1] + margin
-        padded = np.empty((channels, bottom - top, width + 2 * margin), np.float32)
-        first, last = max(top, 0) - top, min(bottom, height) - top
-        inside = padded[:, first:last, margin : margin + width]
-        np.concatenate([part[:, max(top, 0) : bottom] for part in parts], out=inside)
-        padded[:, first:last, :margin] = padded[:, first:last, margin, None]
-        padded[:, first:last, margin + width :] = padded[:, first:last, margin + width - 1, None]
-        padded[:, :first], padded[:, last:] = padded[:, first, None], padded[:, last - 1, None]
-        return function(padded)
+    def band(bounds: tuple[tuple[int, int], ...]) -> None:
+        rows, columns = (slice(max(start - margin, 0), stop + margin) for start, stop in bounds)
+        pieces = [part[:, rows, columns] for part in parts]
+        top, left = (max(margin - start, 0) for start, _ in bounds)
+        bottom, right = top + pieces[0].shape[1], left + pieces[0].shape[2]
+        shape = [stop - start + 2 * margin for start, stop in bounds]
+        padded = np.empty((channels, *shape), np.float32)
+        np.concatenate(pieces, out=padded[:, top:bottom, left:right])
+        filled = padded[:, top:bottom]
+        filled[..., :left], filled[..., right:] = filled[..., [left]], filled[..., [right - 1]]
+        padded[:, :top], padded[:, bottom:] = padded[:, [top]], padded[:, [bottom - 1]]
+        out[:, slice(*bounds[0]), slice(*bounds[1])] = function(padded)
 
-    return np.concatenate(thread_map(band, range(len(bounds) - 1)), axis=1)
+    thread_map(band, product(cuts(height, BAND_ROWS), cuts(width, BAND_COLUMNS)))
+    return out
 
 
 class Network:
@@ -74,7 +85,7 @@ class Network:
 
     def __call__(self, planes: Floats) -> Floats:
         """From (channels, h, w) to (outputs, h, w)."""
-        return in_bands(self.valid, self.margin, planes)
+        return in_bands(self.valid, self.margin, self.layers[-1].n_filters, planes)
 
 
 def shipped(name: str) -> tuple[Network, Mapping[str, Floats]]:

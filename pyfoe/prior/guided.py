@@ -78,5 +78,5 @@ class GuidedExperts:
             energy = np.einsum("i,ijk->jk", self.alphas, np.log(1 + 0.5 * r * r))
             return np.concatenate([change, energy[None]])
 
-        out = in_bands(band, margin, departure, guides)
+        out = in_bands(band, margin, 4, departure, guides)
         return out[:3], float(out[3, reach:-reach, reach:-reach].sum(dtype=float))

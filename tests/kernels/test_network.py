@@ -16,7 +16,7 @@ def correlate(planes, filters, dilation=1):
     )
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (150, 19)])
+@pytest.mark.parametrize("shape", [(1, 1), (150, 19), (3, 1300)])
 def test_a_network_equals_its_twin_across_bands(build, shape):
     rng = np.random.default_rng(0)
     shapes, dilations = [(6, 1, 1, 3), (6, 3, 3, 6), (6, 3, 3, 6), (2, 1, 1, 6)], [1, 1, 2, 1]
