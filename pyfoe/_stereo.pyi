@@ -8,7 +8,6 @@ _Shorts = NDArray[np.int16]
 
 VECTOR_WIDTH: int
 MAX_VIEWS: int
-MAX_LAYERS: int
 MATCH_TILE: int
 MISMATCH: int
 N_LAYER_MEASURES: int

@@ -1,12 +1,6 @@
 # From the photos' depth maps to a few depths for each pixel of a new view. Inverse depth 0 means
 # that nothing is known.
 
-cdef enum:
-    LAYERS = 8
-
-MAX_LAYERS = LAYERS
-
-
 def scatter(
     const float[:, ::1] inverse_depth,  # IN (h, w) of a photo, w >= VECTOR_WIDTH
     const float[:, ::1] matrix,  # IN (3, 4): from (column, row, 1, inverse depth) to `out`

@@ -105,7 +105,7 @@ cdef inline void share_out(
 def measure_layers(
     list textures, list depth_maps, const float[:, ::1] placements,  # IN, at most MAX_VIEWS
     const float[:, :, ::1] rays,  # IN (2, h, w), w >= VECTOR_WIDTH
-    const float[:, :, ::1] layers,  # IN (layers, h, w) inverse depths, at most MAX_LAYERS
+    const float[:, :, ::1] layers,  # IN (layers, h, w) inverse depths
     float steps,  # planes per unit of inverse depth
     float[:, :, :, ::1] colors,  # OUT (layers, 3, h, w)
     float[:, :, :, ::1] measures,  # OUT (layers, N_LAYER_MEASURES, h, w)
