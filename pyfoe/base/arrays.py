@@ -1,4 +1,4 @@
-"""The one rule by which arrays become images, and back."""
+"""The one rule by which arrays become images and back, and how they are cut into tiles."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -48,3 +48,9 @@ def as_image(image: ArrayLike, name: str = "image") -> Floats:
 def to_bytes(image: NDArray[np.floating]) -> Bytes:
     """Round intensities to 8 bits."""
     return (np.clip(image, 0, 1) * 255 + 0.5).astype(np.uint8)
+
+
+def cuts(length: int, most: int) -> list[tuple[int, int]]:
+    """The starts and stops of nearly equal stretches of an axis, none longer than `most`."""
+    count = -(-length // most)
+    return [(length * i // count, length * (i + 1) // count) for i in range(count)]

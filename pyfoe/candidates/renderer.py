@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyfoe.base.arrays import Floats
+from pyfoe.base.arrays import Floats, cuts
 from pyfoe.candidates import blending
 from pyfoe.candidates.costs import certainty, layer_costs
 from pyfoe.candidates.layers import Layers
@@ -15,7 +15,6 @@ from pyfoe.candidates.planes import fill, widened
 from pyfoe.candidates.sources import DepthSettings, Sources
 from pyfoe.candidates.warping import Witnesses
 from pyfoe.cube import GuidedCube
-from pyfoe.kernels.network import cuts
 from pyfoe.scene import Camera
 
 LEVELS = (0.04, 0.27, 0.5, 0.73, 0.96)  # the quantiles that the shipped costs were trained on

@@ -5,14 +5,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from itertools import pairwise, product
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pyfoe import kernels
-from pyfoe.base.arrays import Floats
+from pyfoe.base.arrays import Floats, cuts
 from pyfoe.base.storage import load_archive
 from pyfoe.base.threads import thread_map
 from pyfoe.kernels.filters import FilterBank
@@ -26,11 +26,6 @@ def trim(planes: Any, like: Any) -> Any:
     """The middle of `planes`, as large as `like`."""
     rows, columns = ((planes.shape[axis] - like.shape[axis]) // 2 for axis in (-2, -1))
     return planes[..., rows : rows + like.shape[-2], columns : columns + like.shape[-1]]
-
-
-def cuts(size: int, most: int) -> list[tuple[int, int]]:
-    """The starts and stops of equal stretches, each at most `most` long."""
-    return list(pairwise(np.linspace(0, size, -(-size // most) + 1).astype(int).tolist()))
 
 
 def in_bands(

@@ -1,8 +1,9 @@
 """Parts of an image, with the surroundings that each needs."""
 
-import math
-from itertools import pairwise, product
+from itertools import product
 from typing import NamedTuple
+
+from pyfoe.base.arrays import cuts
 
 Box = tuple[slice, slice]
 
@@ -30,10 +31,5 @@ def with_margin(box: Box, margin: int) -> Tile:
 
 def grid(shape: tuple[int, ...], side: int) -> list[Box]:
     """Nearly equal boxes that cover an image, none longer than `side`."""
-
-    def cuts(length: int) -> list[slice]:
-        count = math.ceil(length / side)
-        edges = (length * index // count for index in range(count + 1))
-        return [slice(start, stop) for start, stop in pairwise(edges)]
-
-    return list(product(cuts(shape[0]), cuts(shape[1])))
+    rows, columns = ([slice(*cut) for cut in cuts(length, side)] for length in shape[:2])
+    return list(product(rows, columns))
